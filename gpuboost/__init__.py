@@ -1,0 +1,29 @@
+"""Stochastic gradient boosted trees that come out the same, bit for bit, on a GPU and a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .estimators.classifier import GPUBoostClassifier
+    from .estimators.loading import load_model
+    from .estimators.regressor import GPUBoostRegressor
+
+__version__ = "0.1.0"
+__all__ = ["GPUBoostClassifier", "GPUBoostRegressor", "load_model"]
+
+# Imported on first use, so that the command line starts without scikit-learn and Numba.
+_MODULES = {
+    "GPUBoostClassifier": ".estimators.classifier",
+    "GPUBoostRegressor": ".estimators.regressor",
+    "load_model": ".estimators.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gpuboost' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

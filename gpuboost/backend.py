@@ -1,0 +1,108 @@
+"""Choosing a device, and telling where an array lives. Nothing here touches a GPU unasked."""
+
+import os
+from typing import Any
+
+import joblib
+import numpy as np
+
+from .kernels.cpu.device import CpuDevice
+from .kernels.device import Array, Device
+
+__all__ = ["Array", "Device", "as_array", "choose_device", "gpu_of", "place", "to_host"]
+
+# With device="auto", a host table of fewer cells than this stays on the CPU.
+SMALLEST_GPU_TABLE = 2_000_000
+
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+_INSTALL = (
+    "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
+    "shows CUDA 12. Or pass device='cpu', which builds the same model."
+)
+
+
+class NoUsableGPUError(RuntimeError):
+    """A GPU was asked for, and something that it needs is missing."""
+
+
+def gpu_of(values: Any) -> int | None:
+    """The number of the card that holds these values, or None for the host."""
+    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack_device__"):
+        return None
+    kind, ordinal = values.__dlpack_device__()
+    return int(ordinal) if kind in _DLPACK_CUDA else None
+
+
+def as_array(values: Any) -> Array:
+    """A NumPy or CuPy array, wherever the values already are."""
+    if getattr(values, "requires_grad", False):
+        values = values.detach()
+    ordinal = gpu_of(values)
+    if ordinal is not None:
+        with open_gpu(ordinal) as device:
+            # The values may still be being written, on a stream that nobody has named.
+            device.xp.cuda.Device(ordinal).synchronize()
+            return device.xp.from_dlpack(values)
+    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
+        return np.from_dlpack(values)
+    return np.asarray(values)
+
+
+def to_host(array: Array) -> np.ndarray:
+    return np.asarray(array if gpu_of(array) is None else array.get())
+
+
+def place(array: Array, device: Device) -> Array:
+    """The array on a device, from wherever it is."""
+    return device.put(to_host(array) if device.xp is np else array)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Never more than the cores that affinity and the container's quota allow."""
+    cores = int(joblib.cpu_count())
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
+        n_jobs = int(limit) if limit.isdecimal() and int(limit) > 0 else cores
+    return max(cores + 1 + n_jobs, 1) if n_jobs < 0 else min(n_jobs, cores)
+
+
+def open_gpu(ordinal: int) -> Device:
+    try:
+        import cupy
+    except ImportError as error:
+        raise NoUsableGPUError(f"A GPU needs CuPy, but: {error}. {_INSTALL}") from error
+    try:
+        n_cards = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise NoUsableGPUError(
+            f"No NVIDIA driver or card answers ({error}). Install a driver until `nvidia-smi` "
+            f"works; in Docker, pass `--gpus all`. {_INSTALL}"
+        ) from error
+    if ordinal >= n_cards:
+        raise NoUsableGPUError(f"There is no cuda:{ordinal}: this process sees {n_cards} card(s).")
+    try:
+        from .kernels.cuda import compiler, device
+
+        compiler.check_toolchain()
+    except ImportError as error:
+        raise NoUsableGPUError(f"A GPU needs numba-cuda, but: {error}. {_INSTALL}") from error
+    if device.capability_of(ordinal) < device.OLDEST_CAPABILITY:
+        raise NoUsableGPUError(
+            f"cuda:{ordinal} has compute capability {device.capability_of(ordinal)}, and gpuboost "
+            f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
+        )
+    return device.CudaDevice(ordinal)
+
+
+def choose_device(request: str, n_jobs: int | None, n_cells: int, home: int | None) -> Device:
+    """The device for a table of `n_cells` that lives on card `home`, or on the host."""
+    if request.startswith("cuda"):
+        return open_gpu(int(request.partition(":")[2] or home or 0))
+    if request == "auto" and home is not None:
+        return open_gpu(home)
+    if request == "auto" and n_cells >= SMALLEST_GPU_TABLE:
+        try:
+            return open_gpu(0)
+        except NoUsableGPUError:
+            pass
+    return CpuDevice(count_threads(n_jobs))

@@ -1,0 +1,1 @@
+"""From what users pass to bins, targets and weights on a device."""

@@ -1,0 +1,47 @@
+"""Totals and means that are the same on every device."""
+
+from ..backend import Array, Device
+from ..kernels.formulas.fixed_point import SUM_SIZE, read_sum
+from ..kernels.layout import CLOCK_SIZE, N_SAMPLED, Pairs
+from ..kernels.portable import sums
+
+
+class PairSums:
+    """Sums two arrays by group. `launch` can be recorded; `read` waits for the device."""
+
+    def __init__(
+        self,
+        device: Device,
+        first: Array,
+        second: Array,
+        groups: Array | None = None,
+        n_groups: int = 1,
+    ) -> None:
+        self._device, self._groups, self._n_groups = device, groups, n_groups
+        self._results = device.xp.empty(2 + SUM_SIZE * n_groups, "int64")
+        self.pairs = Pairs(first, second, self._results[:2])
+        self._clock = device.xp.zeros(CLOCK_SIZE, "int64")
+        self._clock[N_SAMPLED] = len(first)
+
+    def launch(self) -> None:
+        device, n_rows, size = self._device, len(self.pairs.first), len(self._results)
+        device.over_items(sums.clear, size, self._results, size)
+        device.over_items(sums.find_largest, n_rows, self.pairs, n_rows)
+        arguments = self.pairs, self._groups, self._n_groups, None, self._clock, self._results[2:]
+        device.over_items(sums.sum_groups, n_rows, *arguments, cost=2)
+
+    def read(self) -> list[tuple[float, float]]:
+        results = self._device.get(self._results).tolist()
+        largest, limbs = results[:2], results[2:]
+        return [
+            (float(read_sum(limbs, group, 0, largest)), float(read_sum(limbs, group, 1, largest)))
+            for group in range(self._n_groups)
+        ]
+
+
+def sum_pairs(
+    device: Device, first: Array, second: Array, groups: Array | None = None, n_groups: int = 1
+) -> list[tuple[float, float]]:
+    totals = PairSums(device, first, second, groups, n_groups)
+    totals.launch()
+    return totals.read()

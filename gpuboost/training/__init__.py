@@ -1,0 +1,1 @@
+"""Parameters, the round loop and the grower."""

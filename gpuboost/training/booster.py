@@ -1,0 +1,149 @@
+"""Adding one tree after another to a set of scores."""
+
+import math
+from collections.abc import Callable
+
+from ..backend import Device
+from ..kernels.formulas.fixed_point import SUM_SIZE
+from ..kernels.layout import LINK_SIZE, Penalties, TreeLog
+from ..kernels.linking import Variant
+from ..kernels.portable import gradients, leaves, sums
+from ..model.cuts import Cuts
+from ..model.forest import Forest
+from ..objectives.losses import Objective
+from .grower import Grower
+from .parameters import Parameters
+from .sampler import Sampler
+from .scores import Scores
+from .workspace import most_steps
+
+# A tree that cannot take more steps than this is recorded whole, and the host never waits for
+# it. Any other tree is grown `STEPS_PER_CHECK` steps at a time until it is finished.
+MOST_RECORDED_STEPS = 320
+STEPS_PER_CHECK = 16
+LOG_NODES = 1 << 17
+
+
+def _penalties(parameters: Parameters, objective: Objective) -> Penalties:
+    limit = parameters.max_delta_step
+    return Penalties(
+        l1=float(parameters.reg_alpha),
+        l2=float(parameters.reg_lambda),
+        step_limit=float(objective.step_limit if limit is None else limit or math.inf),
+        min_hessian=float(parameters.min_child_weight),
+        min_gain=float(parameters.gamma),
+    )
+
+
+class Booster:
+    """Grows trees on the first set of scores, and adds each to every set."""
+
+    def __init__(
+        self,
+        scores: list[Scores],
+        cuts: Cuts,
+        objective: Objective,
+        parameters: Parameters,
+        sampler: Sampler,
+        seed: int,
+    ) -> None:
+        self._scores, self._training, self._sampler = scores, scores[0], sampler
+        self._objective, self._parameters = objective, parameters
+        self._device: Device = self._training.device
+        self._penalties = _penalties(parameters, objective)
+        cells, xp = self._training.examples.cells, self._device.xp
+        self._grower = Grower(
+            self._device, cells, cuts.n_bins, parameters, self._penalties, sampler, seed
+        )
+        self._max_nodes = 2 * self._grower.limits.max_leaves - 1
+        self._sums = xp.zeros(SUM_SIZE * self._max_nodes, "int64")
+        self._log_trees = max(LOG_NODES // self._max_nodes, 1)
+        n_nodes = self._log_trees * self._max_nodes
+        self._log = TreeLog(
+            xp.zeros(self._log_trees + 2, "int64"),
+            xp.empty((n_nodes, LINK_SIZE), "int32"),
+            *xp.empty((3, n_nodes), "float64"),
+        )
+        self._n_logged = 0
+        self._collected: list[Forest] = []
+        self._grow_tree = self._record_tree()
+        self._normalise = None
+        if self._training.rows.n_outputs > 1:
+            self._normalise = self._device.record(self._launch_normalisers)
+
+    def add_round(self) -> None:
+        """Add a tree for each output, from the gradients at the start of the round."""
+        if self._normalise:
+            self._normalise()
+        for _ in range(self._training.rows.n_outputs):
+            if self._n_logged == self._log_trees:
+                self._collect()
+            self._grow_tree()
+            self._n_logged += 1
+
+    def forest(self) -> Forest:
+        self._collect()
+        return Forest.join(self._collected)
+
+    def _collect(self) -> None:
+        starts = self._device.get(self._log.starts)
+        n_nodes = starts[starts[0] + 1]
+        per_node = (self._device.get(values[:n_nodes]) for values in self._log[1:])
+        self._collected.append(Forest.from_log(TreeLog(starts, *per_node)))
+        self._log.starts[0] = self._n_logged = 0
+
+    def _record_tree(self) -> Callable[[], None]:
+        device, grower = self._device, self._grower
+        n_steps = most_steps(grower.limits) - 1
+
+        def take_steps(count: int) -> None:
+            for _ in range(count):
+                grower.grow_step()
+
+        def whole_tree() -> None:
+            self._begin_tree()
+            take_steps(n_steps)
+            self._finish_tree()
+
+        if n_steps <= MOST_RECORDED_STEPS:
+            return device.record(whole_tree)
+        begin, finish = device.record(self._begin_tree), device.record(self._finish_tree)
+        some_steps = device.record(lambda: take_steps(STEPS_PER_CHECK))
+
+        def checked_tree() -> None:
+            begin()
+            while not grower.is_finished():
+                some_steps()
+            finish()
+
+        return checked_tree
+
+    def _launch_normalisers(self) -> None:
+        rows = self._training.rows
+        cost = 3 * rows.n_outputs
+        self._device.over_items(gradients.find_normalisers, rows.n_rows, rows, cost=cost)
+
+    def _begin_tree(self) -> None:
+        rows, weights = self._training.rows, self._training.examples.weights
+        self._grower.start_tree()
+        swap = gradients.derivatives, self._objective.derivatives
+        newton = self._parameters.leaf_method == "newton"
+        arguments = rows, weights, newton, self._sampler.clock, self._grower.pairs
+        kernel = Variant(gradients.compute_gradients, (swap,))
+        self._device.over_items(kernel, rows.n_rows, *arguments, cost=2)
+        self._grower.grow_root()
+
+    def _finish_tree(self) -> None:
+        """Leaves take their values from the sampled rows; every row then takes its leaf's."""
+        device, grower, sampler = self._device, self._grower, self._sampler
+        for scores in self._scores:
+            scores.find_leaves(grower.growth)
+        groups = grower.pairs, self._training.leaves, self._max_nodes
+        sample = sampler.listed, sampler.clock
+        device.over_items(sums.sum_groups, sampler.size, *groups, *sample, self._sums, cost=2)
+        tree = grower.growth, grower.best.gain, self._sums, grower.pairs.largest
+        shrinking = self._penalties, float(self._parameters.learning_rate)
+        device.over_items(leaves.log_tree, self._max_nodes, *tree, *shrinking, self._log, cost=10)
+        device.on_one_warp(leaves.close_tree, grower.growth.frontier.counts, self._log)
+        for scores in self._scores:
+            scores.add_last_tree(self._log, sampler.clock)

@@ -1,0 +1,210 @@
+"""The one definition of every parameter: its default, its range and its meaning."""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MAX_LEAVES = 1 << 20
+MAX_ROUNDS = 10_000_000
+
+
+class Allowed(NamedTuple):
+    wording: str
+    test: Callable[[Any], object]
+
+
+def _whole(low: int, high: int) -> Allowed:
+    return Allowed(
+        f"a whole number from {low:,} to {high:,}",
+        lambda v: isinstance(v, Integral) and not isinstance(v, bool) and low <= int(v) <= high,
+    )
+
+
+def _real(wording: str, test: Callable[[float], bool]) -> Allowed:
+    return Allowed(
+        wording, lambda v: isinstance(v, Real) and not isinstance(v, bool) and test(float(v))
+    )
+
+
+def _one_of(*names: str) -> Allowed:
+    return Allowed(" or ".join(map(repr, names)), lambda v: isinstance(v, str) and v in names)
+
+
+def _or_none(allowed: Allowed) -> Allowed:
+    return Allowed(f"{allowed.wording}, or None", lambda v: v is None or allowed.test(v))
+
+
+def _or_several(allowed: Allowed) -> Allowed:
+    def test(value: Any) -> object:
+        several = isinstance(value, (list, tuple, np.ndarray))
+        return len(value) and all(map(allowed.test, value)) if several else allowed.test(value)
+
+    return Allowed(f"{allowed.wording}, or a list of them", test)
+
+
+_FRACTION = _real("above 0 and at most 1", lambda v: 0 < v <= 1)
+_PENALTY = _real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
+_NAME = Allowed("a name", lambda v: isinstance(v, str))
+_DEVICE = Allowed(
+    "'auto', 'cpu', 'cuda' or a card such as 'cuda:1'",
+    lambda v: isinstance(v, str) and re.fullmatch(r"auto|cpu|cuda(:\d+)?", v),
+)
+_SAMPLING = Allowed(
+    "'uniform' or a function (round, n_rows) -> row numbers",
+    lambda v: callable(v) or _one_of("uniform").test(v),
+)
+_THREADS = Allowed(
+    "a whole number other than 0", lambda v: _whole(-(2**20), 2**20).test(v) and v != 0
+)
+_VERBOSE = Allowed(
+    "True, False or a number of rounds", lambda v: isinstance(v, Integral) and int(v) >= 0
+)
+
+
+def _parameter(default: Any, allowed: Allowed, meaning: str) -> Any:
+    return field(default=default, metadata={"allowed": allowed, "meaning": meaning})
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Parameters:
+    n_estimators: int | None = _parameter(
+        None, _or_none(_whole(1, MAX_ROUNDS)), "Rounds of boosting. None: chosen on held-out rows."
+    )
+    learning_rate: float = _parameter(0.1, _FRACTION, "The factor that shrinks every leaf.")
+    objective: str | None = _parameter(
+        None, _or_none(_NAME), "The loss. None: squared error or log loss, by estimator."
+    )
+    base_score: float | Sequence[float] | None = _parameter(
+        None,
+        _or_none(_or_several(_real("a finite number", lambda v: abs(v) <= 1e100))),
+        "The prediction before any tree; a probability for a classifier. None: the best constant.",
+    )
+    leaf_method: str = _parameter(
+        "newton",
+        _one_of("newton", "gradient"),
+        "Leaves are a Newton step, or the mean negative gradient.",
+    )
+    max_depth: int = _parameter(6, _whole(0, MAX_LEAVES), "The deepest a tree grows. 0: no limit.")
+    max_leaves: int = _parameter(0, _whole(0, MAX_LEAVES), "The most leaves a tree has. 0: no limit.")
+    grow_policy: str = _parameter(
+        "depthwise",
+        _one_of("depthwise", "lossguide"),
+        "Split level by level, or always the leaf that gains most.",
+    )
+    min_child_weight: float = _parameter(1.0, _PENALTY, "The least hessian that a child may hold.")
+    max_bin: int = _parameter(
+        256, _whole(3, 256), "The most bins a column has, counting the one for missing values."
+    )
+    reg_alpha: float = _parameter(0.0, _PENALTY, "The L1 penalty on leaf values.")
+    reg_lambda: float = _parameter(1.0, _PENALTY, "The L2 penalty on leaf values.")
+    gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
+    max_delta_step: float | None = _parameter(
+        None,
+        _or_none(_PENALTY),
+        "The largest leaf value before shrinking. 0: no limit. None: the loss's own limit.",
+    )
+    subsample: float = _parameter(1.0, _FRACTION, "The share of rows that each round is fitted on.")
+    sampling_method: str | Callable[[int, int], Any] = _parameter(
+        "uniform", _SAMPLING, "How each round's rows are chosen."
+    )
+    colsample_bytree: float = _parameter(1.0, _FRACTION, "The share of columns a tree may use.")
+    colsample_bylevel: float = _parameter(
+        1.0, _FRACTION, "The share of the tree's columns that a level may use."
+    )
+    colsample_bynode: float = _parameter(
+        1.0, _FRACTION, "The share of the level's columns that a node may use."
+    )
+    random_state: int | None = _parameter(
+        0, _or_none(_whole(0, 2**63 - 1)), "The seed. None: a new one for each fit."
+    )
+    eval_metric: str | Sequence[str] | None = _parameter(
+        None, _or_none(_or_several(_NAME)), "Metrics for validation. The last decides stopping."
+    )
+    early_stopping_rounds: int | None = _parameter(
+        None,
+        _or_none(_whole(1, MAX_ROUNDS)),
+        "Stop after this many rounds with no improvement, and keep the best round.",
+    )
+    validation_fraction: float = _parameter(
+        0.1,
+        _real("between 0 and 1", lambda v: 0 < v < 1),
+        "The share of rows held out to choose the number of rounds.",
+    )
+    device: str = _parameter("auto", _DEVICE, "Where to train. The model is the same anywhere.")
+    n_jobs: int | None = _parameter(
+        None, _or_none(_THREADS), "CPU threads. None or -1: every core that the process may use."
+    )
+    verbose: bool | int = _parameter(
+        False, _VERBOSE, "Show progress on standard error; in a log, every so many rounds."
+    )
+
+
+# What other libraries call our parameters.
+_OTHER_NAMES = {
+    "learning_rate": "eta shrinkage_rate",
+    "n_estimators": "num_boost_round num_iterations iterations max_iter num_round",
+    "reg_lambda": "lambda lambda_l2 l2_regularization l2_leaf_reg",
+    "reg_alpha": "alpha lambda_l1",
+    "gamma": "min_split_loss min_split_gain",
+    "max_leaves": "num_leaves max_leaf_nodes",
+    "max_depth": "depth",
+    "min_child_weight": "min_child_samples min_samples_leaf min_data_in_leaf",
+    "subsample": "bagging_fraction",
+    "colsample_bytree": "feature_fraction",
+    "random_state": "seed random_seed",
+    "n_jobs": "nthread num_threads thread_count",
+    "device": "gpu_id task_type device_type",
+    "verbose": "verbosity silent",
+    "objective": "loss loss_function",
+}
+_NOT_NEEDED = {
+    "tree_method": "Trees are always built from histograms; `device` chooses the hardware.",
+    "booster": "The booster is always trees.",
+    "missing": "NaN marks a missing value.",
+    "num_class": "The classes are read from y.",
+    "use_label_encoder": "Labels of any type work as they are.",
+}
+
+
+def check_names(names: Iterable[str], owner: type) -> None:
+    known = [parameter.name for parameter in fields(owner)]
+    for name in names:
+        if name not in known:
+            meant = [ours for ours, theirs in _OTHER_NAMES.items() if name in theirs.split()]
+            meant += difflib.get_close_matches(name, known, 1)
+            advice = f"Did you mean {meant[0]!r}?" if meant else f"It has {', '.join(known)}."
+            advice = f"{_NOT_NEEDED[name]} Leave it out." if name in _NOT_NEEDED else advice
+            raise ValueError(f"{owner.__name__} has no parameter {name!r}. {advice}")
+
+
+def check_values(parameters: Parameters, has_eval_set: bool) -> None:
+    """Refuse a value out of range, or one that would have no effect."""
+    for parameter in fields(parameters):
+        value, allowed = getattr(parameters, parameter.name), parameter.metadata["allowed"]
+        if not allowed.test(value):
+            raise ValueError(f"{parameter.name} is {value!r}, but must be {allowed.wording}.")
+    if callable(parameters.sampling_method):
+        if parameters.subsample != 1:
+            raise ValueError("subsample has no effect when sampling_method is a function.")
+        if parameters.n_estimators is None and not has_eval_set:
+            raise ValueError(
+                "A sampling_method function needs row numbers that stay put, so no rows can be "
+                "held out. Set n_estimators, or pass an eval_set."
+            )
+    holds_out = parameters.n_estimators is None and not has_eval_set
+    if parameters.early_stopping_rounds and not (has_eval_set or holds_out):
+        raise ValueError(
+            "early_stopping_rounds has nothing to watch. Pass an eval_set to fit, or leave "
+            "n_estimators as None to have rows held out."
+        )
+    if parameters.validation_fraction != Parameters.validation_fraction and not holds_out:
+        raise ValueError(
+            "validation_fraction has no effect, since no rows are held out when n_estimators is "
+            "set or an eval_set is passed."
+        )

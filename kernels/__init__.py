@@ -1,0 +1,1 @@
+"""Compiled code for both devices. It knows arrays and scalars, never estimators."""

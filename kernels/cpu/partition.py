@@ -1,0 +1,42 @@
+"""Sending entries to their nodes' children on the CPU."""
+
+from ..formulas.fixed_point import entry_row
+from ..formulas.walk import goes_right
+from ..formulas.work import count_chunks, find_chunk, reserve_places
+from ..layout import Cells, Growth
+from ..scalars import divide_up, int64
+from ..team import Team, local_ints, my_items
+
+CHUNK_SIZE = 2048
+TRANSPOSE_BLOCK = 256
+
+
+def partition(team: Team, growth: Growth, cells: Cells) -> None:
+    """A thread sorts a chunk into two lists with no branch, then copies them into place."""
+    entries = growth.entries
+    left, right = local_ints(CHUNK_SIZE), local_ints(CHUNK_SIZE)
+    for item in my_items(team, count_chunks(growth)):
+        chunk = find_chunk(growth, item, CHUNK_SIZE)
+        start = chunk.column * cells.column_stride
+        n_left = n_right = 0
+        for index in range(chunk.begin, chunk.end):
+            entry = entries[index]
+            side = goes_right(growth.rules, chunk.rule, int64(cells.values[start + entry_row(entry)]))
+            left[n_left] = right[n_right] = entry
+            n_left += 1 - side
+            n_right += side
+        left_place, right_place = reserve_places(growth, chunk.pair, n_left, n_right)
+        for index in range(n_left):
+            entries[left_place + index] = left[index]
+        for index in range(n_right):
+            entries[right_place + index] = right[index]
+
+
+def transpose(team: Team, cells: Cells, by_column: Cells) -> None:
+    """Copy bins column by column, so that a partition reads one byte a row and not a cache line."""
+    for block in my_items(team, divide_up(cells.n_rows, TRANSPOSE_BLOCK)):
+        first = block * TRANSPOSE_BLOCK
+        for column in range(cells.n_columns):
+            for row in range(first, min(first + TRANSPOSE_BLOCK, cells.n_rows)):
+                cell = cells.values[row * cells.row_stride + column]
+                by_column.values[column * by_column.column_stride + row] = cell

@@ -1,0 +1,114 @@
+"""The interface that both backends implement."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .layout import Cells, Growth
+from .linking import Kernel, Signature, Variant, flatten
+
+Array = Any  # of NumPy on the CPU, of CuPy on a GPU
+
+
+class Launch(NamedTuple):
+    """One call of a kernel. It keeps its arrays alive."""
+
+    kernel: Variant
+    signature: Signature
+    leaves: list[Any]
+    n_blocks: int
+    block_size: int
+    shared_bytes: int
+
+
+class Tuning(NamedTuple):
+    """Sizes that suit a device. None of them changes a model."""
+
+    row_alignment: int  # a row of bins is padded to a multiple of this many bytes
+    batch_size: int  # the most nodes split in one step
+    histogram_bytes: int  # the budget for all histograms
+    tile_width: int  # columns in one histogram work item
+    items_wanted: int  # histogram work items that keep the device busy
+    shortest_run: int  # the fewest rows worth a histogram work item of their own
+    chunk_size: int  # rows in one partition work item
+
+
+class Device(ABC):
+    """Memory and kernel launches on one device, used inside a `with` block by one thread."""
+
+    name: str
+    xp: Any  # the array module
+    tuning: Tuning
+    _recording: list[Launch] | None = None
+
+    @abstractmethod
+    def __enter__(self) -> Self: ...
+
+    @abstractmethod
+    def __exit__(self, *exception: Any) -> None: ...
+
+    @abstractmethod
+    def put(self, array: Array) -> Array:
+        """The array as a contiguous one on this device, copied only if need be."""
+
+    @abstractmethod
+    def get(self, array: Array) -> np.ndarray:
+        """A host copy of an array, once the launches so far have finished."""
+
+    @abstractmethod
+    def over_items(self, kernel: Kernel, n_items: int, *arguments: Any, cost: int = 1) -> None:
+        """Launch a kernel whose lanes share up to `n_items`, each about `cost` nanoseconds."""
+
+    @abstractmethod
+    def over_warps(self, kernel: Kernel, n_items: int, *arguments: Any, cost: int = 1) -> None:
+        """Launch a kernel whose warps share up to `n_items`."""
+
+    @abstractmethod
+    def on_one_warp(self, kernel: Kernel, *arguments: Any) -> None: ...
+
+    @abstractmethod
+    def build_histograms(self, growth: Growth, cells: Cells, columns: Array | None) -> None:
+        """Sum the planned runs of rows. `columns` names the columns of `cells`, if gathered."""
+
+    @abstractmethod
+    def partition(self, growth: Growth, cells: Cells) -> None:
+        """Send the rows of each node in the batch to its children."""
+
+    @abstractmethod
+    def partition_cells(self, cells: Cells) -> Cells:
+        """The bins in the layout that `partition` reads fastest."""
+
+    @abstractmethod
+    def prepare(self, launches: list[Launch]) -> Callable[[], None]:
+        """A function that runs these launches in order, as often as it is called."""
+
+    def launch(
+        self,
+        kernel: Kernel,
+        arguments: tuple[Any, ...],
+        n_blocks: int,
+        block_size: int = 1,
+        shared_bytes: int = 0,
+    ) -> None:
+        leaves: list[Any] = []
+        signature = flatten(arguments, leaves)
+        variant = kernel if isinstance(kernel, Variant) else Variant(kernel)
+        launch = Launch(variant, signature, leaves, n_blocks, block_size, shared_bytes)
+        if self._recording is None:
+            self.prepare([launch])()
+        else:
+            self._recording.append(launch)
+
+    def record(self, launch_kernels: Callable[[], None]) -> Callable[[], None]:
+        """Note the launches that a function makes, and return a function that replays them.
+
+        Arguments are fixed when recorded, so whatever varies must live in device memory.
+        """
+        self._recording = launches = []
+        try:
+            launch_kernels()
+        finally:
+            self._recording = None
+        return self.prepare(launches)

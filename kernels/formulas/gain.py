@@ -1,0 +1,64 @@
+"""The value of a leaf and the gain of a split, with XGBoost's meaning of each penalty."""
+
+from ..layout import Penalties
+from ..scalars import Ints, float64
+from .elementary import clip
+from .fixed_point import GRADIENT_BITS, HESSIAN_BITS, scale_for
+
+# A gain this small beside the parent's score is floating-point error.
+GAIN_TOLERANCE = 2.0**-40
+
+
+def _soft_threshold(gradient: float, l1: float) -> float:
+    return gradient - clip(gradient, -l1, l1)
+
+
+def leaf_step(gradient: float, hessian: float, penalties: Penalties) -> float:
+    """The value that minimises the penalised second-order loss of a leaf."""
+    step = -_soft_threshold(gradient, penalties.l1) / (hessian + penalties.l2)
+    return clip(step, -penalties.step_limit, penalties.step_limit)
+
+
+def leaf_score(gradient: float, hessian: float, penalties: Penalties) -> float:
+    """Twice the fall in that loss: G^2 / (H + l2) when the step is not limited."""
+    step = leaf_step(gradient, hessian, penalties)
+    return -step * (2.0 * _soft_threshold(gradient, penalties.l1) + (hessian + penalties.l2) * step)
+
+
+def split_score(
+    left_gradient: int, left_hessian: int, gradient: int, hessian: int, penalties: Penalties
+) -> float:
+    """The two children's scores together, or 0 if either child is too light."""
+    left, right = float64(left_hessian), float64(hessian - left_hessian)
+    score = leaf_score(float64(left_gradient), left, penalties)
+    score += leaf_score(float64(gradient - left_gradient), right, penalties)
+    return score if (left >= penalties.min_hessian) & (right >= penalties.min_hessian) else 0.0
+
+
+def split_gain(score: float, gradient: int, hessian: int, penalties: Penalties) -> float:
+    """What a split adds to its parent's score, or 0 if that is not enough."""
+    if score <= 0.0:
+        return 0.0
+    parent = leaf_score(float64(gradient), float64(hessian), penalties)
+    gain = score - parent
+    return gain if gain > penalties.min_gain and gain > parent * GAIN_TOLERANCE else 0.0
+
+
+def gain_unit(largest: Ints) -> float:
+    """A gain of 1, in the units of the rounded gradients."""
+    gradient_scale = scale_for(largest[0], GRADIENT_BITS)
+    return gradient_scale * gradient_scale / scale_for(largest[1], HESSIAN_BITS)
+
+
+def in_rounded_units(penalties: Penalties, largest: Ints) -> Penalties:
+    """The penalties for sums of rounded gradients. A child needs at least one unit of hessian."""
+    gradient_scale = scale_for(largest[0], GRADIENT_BITS)
+    hessian_scale = scale_for(largest[1], HESSIAN_BITS)
+    min_hessian = penalties.min_hessian * hessian_scale
+    return Penalties(
+        penalties.l1 * gradient_scale,
+        penalties.l2 * hessian_scale,
+        penalties.step_limit * (gradient_scale / hessian_scale),
+        min_hessian if min_hessian > 1.0 else 1.0,
+        penalties.min_gain * gain_unit(largest),
+    )

@@ -1,0 +1,69 @@
+"""LLVM for the few operations that Numba does not offer on raw pointers.
+
+Each function is the typing half of a Numba intrinsic. The CPU and CUDA compilers wrap them with
+their own `intrinsic` decorator.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from . import scalars, team
+
+
+def _float_bits(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate
+
+
+def _bits_float(typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+def _atomic(operation: str) -> Callable[..., Any]:
+    def atomic(typing: Any, values: Any, index: Any, operand: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = builder.gep(args[0], [args[1]])
+            return builder.atomic_rmw(operation, address, args[2], "monotonic")
+
+        return values.dtype(values, types.int64, values.dtype), generate
+
+    return atomic
+
+
+def _local(element: Any) -> Callable[..., Any]:
+    def local(typing: Any, size: Any) -> Any:
+        if not isinstance(size, types.IntegerLiteral):
+            return None
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value_type = context.get_value_type(element)
+            with builder.goto_entry_block():
+                storage = builder.alloca(ir.ArrayType(value_type, size.literal_value))
+                storage.align = 64
+            return cgutils.gep_inbounds(builder, storage, 0, 0)
+
+        return types.CPointer(element)(size), generate
+
+    return local
+
+
+def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
+    """What both compilers link in place of the plain Python definitions."""
+    definitions: dict[Any, Any] = {
+        scalars.float_bits: _float_bits,
+        scalars.bits_float: _bits_float,
+        team.atomic_add: _atomic("add"),
+        team.atomic_max: _atomic("max"),
+        team.local_ints: _local(types.int64),
+        team.local_floats: _local(types.float64),
+    }
+    return {name: intrinsic(prefer_literal=True)(typer) for name, typer in definitions.items()}

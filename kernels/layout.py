@@ -1,0 +1,150 @@
+"""What training keeps in device memory.
+
+A *cell* is one byte: the bin of a value. Bin 0 is for missing values.
+A *rule* says which bins go right. Rule `2 * t + m` sends the bins above `t` right, and
+missing values too if `m` is 1.
+An *entry* is a sampled row with its rounded gradient and hessian, in one int64.
+A *step* splits a batch of nodes, partitions their entries, and finds the children's best splits.
+A *slot* holds one node's histogram: an int64 gradient and hessian for each bin of each column.
+"""
+
+from typing import NamedTuple
+
+from .scalars import Floats, Ints
+
+MISSING_BIN = 0
+MAX_BINS = 256
+RULE_WORDS = 8  # a rule is stored as 256 bits, in uint32 words
+LEAF_RULE = 2 * 255  # sends nothing right
+N_THRESHOLD_RULES = 2 * MAX_BINS
+LONGEST_RUN = 65536  # so many 16-bit values always fit a 32-bit sum
+LOOKAHEAD = 24  # spare entries after the buffers, which a prefetch may read
+
+# A node's link is four int32. The right child follows the left, and a leaf links to itself.
+LINK_SIZE = 4
+LEFT, COLUMN, RULE, DEPTH = range(LINK_SIZE)
+
+# Elements of the clock, which tells a replayed launch where training has got to.
+CLOCK_SIZE = 4
+ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT = range(CLOCK_SIZE)
+
+# Elements of `Frontier.counts`.
+N_COUNTS = 7
+N_NODES, OPEN_HEAD, OPEN_TAIL, N_FREE, N_FRESH, RUN_LENGTH, NEXT_ITEM = range(N_COUNTS)
+
+# The order in which open nodes are split.
+DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
+
+
+class Cells(NamedTuple):
+    """A table of bins, or of raw values. Strides count elements."""
+
+    values: Ints
+    n_rows: int
+    n_columns: int
+    row_stride: int
+    column_stride: int
+
+
+class Rows(NamedTuple):
+    """What a loss reads. Scores are output-major; a class target is its number."""
+
+    scores: Floats
+    targets: Floats
+    normalisers: Floats  # log of the softmax denominator, for several outputs
+    n_rows: int
+    n_outputs: int
+
+
+class Pairs(NamedTuple):
+    """Two floats a row that are summed exactly, such as gradients and hessians."""
+
+    first: Floats
+    second: Floats
+    largest: Ints  # the bits of the largest magnitude in each
+
+
+class Penalties(NamedTuple):
+    l1: float
+    l2: float
+    step_limit: float
+    min_hessian: float
+    min_gain: float
+
+
+class Splits(NamedTuple):
+    """Proposed splits. Sums and gains are in the units of the rounded gradients."""
+
+    gain: Floats  # 0 when there is no split worth making
+    column: Ints
+    rule: Ints
+    left_gradient: Ints
+    left_hessian: Ints
+
+
+class Nodes(NamedTuple):
+    """The tree being grown, with nodes numbered as they are made."""
+
+    links: Ints
+    begin: Ints  # the node's range of entries
+    end: Ints
+    path: Ints  # a hash of the turns from the root
+    slot: Ints  # -1 when the histogram was not kept
+    gradient: Ints
+    hessian: Ints
+
+
+class Frontier(NamedTuple):
+    """The plan of the current step."""
+
+    counts: Ints
+    open_nodes: Ints  # leaves with a split worth making
+    free_slots: Ints
+    parents: Ints  # nodes whose entries are to be partitioned
+    first_chunk: Ints  # for each parent, its first partition work item; then the total
+    moved: Ints  # for each parent, entries sent left, plus those sent right times 2^32
+    fresh: Ints  # the parents' children, left then right
+    first_run: Ints  # for each fresh node, its first run; none means "by subtraction"
+
+
+class Limits(NamedTuple):
+    max_depth: int
+    max_leaves: int
+    order: int
+    batch_size: int
+    n_slots: int
+    reserved_slots: int  # the most that one step can need
+    runs_wanted: int
+    shortest_run: int
+    chunk_size: int
+
+
+class ColumnSample(NamedTuple):
+    columns: Ints  # this tree's columns
+    n_columns: int
+    per_tree: int
+    per_level: int
+    per_node: int
+
+
+class Growth(NamedTuple):
+    """What the partition and histogram kernels work on."""
+
+    nodes: Nodes
+    frontier: Frontier
+    entries: Ints  # two buffers; a node's entries are in the one for the parity of its depth
+    buffer_size: int
+    rules: Ints
+    histograms: Ints
+    first_bin: Ints  # for each column, where its bins start in a slot; then the total
+    slot_size: int
+
+
+class TreeLog(NamedTuple):
+    """Finished trees, waiting for the host to collect them."""
+
+    starts: Ints  # the number of trees, then each tree's first node, then the total
+    links: Ints
+    value: Floats
+    gain: Floats
+    cover: Floats

@@ -1,0 +1,1 @@
+"""Whole kernels written once, against the primitives in `team`."""

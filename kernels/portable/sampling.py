@@ -1,0 +1,115 @@
+"""Choosing each round's rows and each tree's columns."""
+
+from ..formulas.random import (
+    LEVEL_COLUMNS,
+    NODE_COLUMNS,
+    ROW_SAMPLE,
+    TREE_COLUMNS,
+    mix,
+    permutation,
+    permute,
+    round_key,
+    tree_key,
+)
+from ..layout import N_LEFT_OUT, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample
+from ..scalars import Ints, divide_up, int64
+from ..team import (
+    Team,
+    atomic_add,
+    lane,
+    my_items,
+    my_warp_items,
+    n_lanes,
+    warp_first,
+    warp_prefix,
+    warp_rank,
+)
+
+LIST_CHUNK = 2048
+
+
+def start_round(team: Team, clock: Ints, n_listed: int) -> None:
+    """Advance the clock. `n_listed` is the size of a sample that is not drawn again."""
+    if lane() == 0:
+        clock[ROUND] += 1
+        clock[OUTPUT] = -1
+        clock[N_SAMPLED] = n_listed
+        clock[N_LEFT_OUT] = 0
+
+
+def mark_sample(team: Team, mask: Ints, n_rows: int, size: int, seed: int, clock: Ints) -> None:
+    """Mark exactly `size` rows: those that this round's shuffle sends to the front."""
+    shuffle = permutation(round_key(seed, ROW_SAMPLE, clock[ROUND]), n_rows)
+    for row in my_items(team, n_rows):
+        mask[row] = permute(shuffle, row) < size
+
+
+def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) -> None:
+    """List the marked rows at the front of `listed`, and the others at its back.
+
+    A warp counts a chunk of rows, claims room for both kinds, and writes them in order.
+    """
+    for chunk in my_warp_items(team, divide_up(n_rows, LIST_CHUNK)):
+        begin = chunk * LIST_CHUNK
+        end = min(begin + LIST_CHUNK, n_rows)
+        count = 0
+        for row in range(begin + lane(), end, n_lanes()):
+            count += int64(mask[row])
+        _, count = warp_prefix(count)
+        front = back = 0
+        if lane() == 0:
+            front = atomic_add(clock, N_SAMPLED, count)
+            n_out = end - begin - count
+            back = n_rows - n_out - atomic_add(clock, N_LEFT_OUT, n_out)
+        front, back = warp_first(front), warp_first(back)
+        for first in range(begin, end, n_lanes()):
+            row = first + lane()
+            marked = int64(mask[min(row, end - 1)])
+            rank, total = warp_rank((marked == 1) & (row < end))
+            if row < end:
+                outside = back + lane() - rank
+                listed[outside + marked * (front + rank - outside)] = row
+            front += total
+            back += n_lanes() - total
+
+
+def shuffle_rows(team: Team, out: Ints, size: int, n_rows: int, seed: int, purpose: int) -> None:
+    """The first `size` row numbers of a shuffle."""
+    shuffle = permutation(round_key(seed, purpose, 0), n_rows)
+    for index in my_items(team, size):
+        out[index] = permute(shuffle, index)
+
+
+def sample_columns(team: Team, sample: ColumnSample, seed: int, clock: Ints) -> None:
+    shuffle = permutation(tree_key(seed, TREE_COLUMNS, clock), sample.n_columns)
+    for position in my_items(team, sample.per_tree):
+        sample.columns[position] = permute(shuffle, position)
+
+
+def column_is_offered(
+    sample: ColumnSample, position: int, depth: int, path: int, seed: int, clock: Ints
+) -> bool:
+    """Whether a node may use one of its tree's columns. Each sample is drawn from the last."""
+    if sample.per_level < sample.per_tree:
+        key = mix(tree_key(seed, LEVEL_COLUMNS, clock), depth)
+        position = permute(permutation(key, sample.per_tree), position)
+    if sample.per_node < sample.per_level and position < sample.per_level:
+        key = mix(tree_key(seed, NODE_COLUMNS, clock), path)
+        position = permute(permutation(key, sample.per_level), position)
+    return position < sample.per_node
+
+
+def listed_row(listed: Ints | None, index: int) -> int:
+    """A row of the sample. With no list, the sample is every row."""
+    return index if listed is None else int64(listed[index])
+
+
+def gather_columns(
+    team: Team, cells: Cells, columns: Ints, gathered: Cells, listed: Ints | None, clock: Ints
+) -> None:
+    """Copy the tree's columns of the sampled rows side by side. A warp takes a row."""
+    for index in my_warp_items(team, clock[N_SAMPLED]):
+        row = listed_row(listed, index)
+        source, target = row * cells.row_stride, row * gathered.row_stride
+        for position in range(lane(), gathered.n_columns, n_lanes()):
+            gathered.values[target + position] = cells.values[source + columns[position]]

@@ -1,0 +1,159 @@
+"""From histograms to each fresh node's best split."""
+
+from typing import NamedTuple
+
+from ..formulas.gain import in_rounded_units, split_gain, split_score
+from ..formulas.work import column_bins, depth_of
+from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
+from ..scalars import Ints, float_bits
+from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
+from .sampling import column_is_offered
+
+CLEAR_PIECE = 2048
+
+
+class Histogram(NamedTuple):
+    """One column's bins in one node, with the node's totals."""
+
+    sums: Ints
+    start: int
+    n_bins: int
+    gradient: int
+    hessian: int
+
+
+class Cut(NamedTuple):
+    score: float
+    rule: int
+    left_gradient: int
+    left_hessian: int
+
+
+def has_missing(histogram: Histogram) -> bool:
+    return (histogram.sums[histogram.start] | histogram.sums[histogram.start + 1]) != 0
+
+
+def scan_thresholds(histogram: Histogram, penalties: Penalties) -> Cut:
+    """The best rule among the bins that this lane owns; the lowest rule wins a tie.
+
+    Lanes own consecutive stretches of bins. The CPU links in a vectorised twin.
+    """
+    sums, start = histogram.sums, histogram.start
+    stretch = (histogram.n_bins - 2 + n_lanes()) // n_lanes()
+    first = 1 + lane() * stretch
+    last = min(first + stretch, histogram.n_bins)
+    gradient = hessian = 0
+    for cell in range(first, last):
+        gradient += sums[start + 2 * cell]
+        hessian += sums[start + 2 * cell + 1]
+    gradient, _ = warp_prefix(gradient)
+    hessian, _ = warp_prefix(hessian)
+    best = Cut(0.0, 0, 0, 0)
+    for cell in range(first, last):
+        gradient += sums[start + 2 * cell]
+        hessian += sums[start + 2 * cell + 1]
+        for missing_right in range(0 if has_missing(histogram) else 1, 2):
+            left_gradient = gradient + (0 if missing_right else sums[start])
+            left_hessian = hessian + (0 if missing_right else sums[start + 1])
+            score = split_score(
+                left_gradient, left_hessian, histogram.gradient, histogram.hessian, penalties
+            )
+            if score > best.score:
+                best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
+    return best
+
+
+def _wins_warp(score: float, place: int) -> bool:
+    """True in the one lane with the highest score and, among those, the lowest place."""
+    top = float_bits(score) == warp_max(float_bits(score))
+    ticket = (place << 5) + lane()
+    return -warp_max(-ticket if top else -(1 << 62)) == ticket
+
+
+def _propose(splits: Splits, index: int, gain: float, column: int, cut: Cut) -> None:
+    splits.gain[index], splits.column[index], splits.rule[index] = gain, column, cut.rule
+    splits.left_gradient[index], splits.left_hessian[index] = cut.left_gradient, cut.left_hessian
+
+
+def _search_column(
+    histogram: Histogram, penalties: Penalties, column: int, candidates: Splits, index: int
+) -> None:
+    cut = scan_thresholds(histogram, penalties)
+    if _wins_warp(cut.score, cut.rule):
+        if not has_missing(histogram) and 2 * cut.left_hessian >= histogram.hessian:
+            # Missing values that training never saw here follow the heavier child.
+            cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
+        gain = split_gain(cut.score, histogram.gradient, histogram.hessian, penalties)
+        _propose(candidates, index, gain, column, cut)
+
+
+def clear_histograms(team: Team, growth: Growth) -> None:
+    """Zero the slots that several runs will add to. A warp takes a piece of one."""
+    frontier = growth.frontier
+    n_pieces = (growth.slot_size + CLEAR_PIECE - 1) // CLEAR_PIECE
+    for item in my_warp_items(team, frontier.counts[N_FRESH] * n_pieces):
+        index = item // n_pieces
+        if frontier.first_run[index + 1] - frontier.first_run[index] > 1:
+            start = growth.nodes.slot[frontier.fresh[index]] * growth.slot_size
+            first = (item - index * n_pieces) * CLEAR_PIECE
+            for at in range(first + lane(), min(first + CLEAR_PIECE, growth.slot_size), n_lanes()):
+                growth.histograms[start + at] = 0
+
+
+def search_splits(
+    team: Team,
+    growth: Growth,
+    sample: ColumnSample,
+    penalties: Penalties,
+    largest: Ints,
+    seed: int,
+    clock: Ints,
+    candidates: Splits,
+) -> None:
+    """Find each fresh node's best split on each column.
+
+    A warp takes one column of a pair of siblings. A sibling with no runs holds its parent's
+    histogram, and subtracts the other's first.
+    """
+    nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
+    penalties = in_rounded_units(penalties, largest)
+    n_fresh = frontier.counts[N_FRESH]
+    for item in my_warp_items(team, ((n_fresh + 1) >> 1) * sample.per_tree):
+        pair = item // sample.per_tree
+        position = item - pair * sample.per_tree
+        offset, n_bins = column_bins(growth, sample.columns, position)
+        for index in range(2 * pair, min(2 * pair + 2, n_fresh)):
+            node = frontier.fresh[index]
+            start = nodes.slot[node] * growth.slot_size + offset
+            if frontier.first_run[index] == frontier.first_run[index + 1]:
+                sibling = nodes.slot[frontier.fresh[index ^ 1]] * growth.slot_size + offset
+                for at in range(lane(), 2 * n_bins, n_lanes()):
+                    sums[start + at] -= sums[sibling + at]
+                sync_warp()
+            place = index * sample.per_tree + position
+            if nodes.hessian[node] >= 2.0 * penalties.min_hessian and column_is_offered(
+                sample, position, depth_of(nodes, node), nodes.path[node], seed, clock
+            ):
+                bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
+                _search_column(bins, penalties, sample.columns[position], candidates, place)
+            elif lane() == 0:
+                _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
+
+
+def pick_splits(team: Team, growth: Growth, candidates: Splits, width: int, best: Splits) -> None:
+    """Keep each fresh node's best candidate; the lowest column wins a tie. A warp takes a node."""
+    for index in my_warp_items(team, growth.frontier.counts[N_FRESH]):
+        top = index * width
+        gain, column = candidates.gain[top], candidates.column[top]
+        for place in range(index * width + lane(), (index + 1) * width, n_lanes()):
+            rival = candidates.gain[place]
+            if rival > gain or (rival == gain and candidates.column[place] < column):
+                top, gain, column = place, rival, candidates.column[place]
+        if _wins_warp(gain, column):
+            cut = Cut(
+                gain,
+                candidates.rule[top],
+                candidates.left_gradient[top],
+                candidates.left_hessian[top],
+            )
+            _propose(best, growth.frontier.fresh[index], gain, column, cut)

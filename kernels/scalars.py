@@ -1,0 +1,36 @@
+"""The types and casts that kernels are written in.
+
+Kernels see raw pointers, not arrays. Numba sign-extends a narrow index, so an index read from
+memory goes through `int64`. Signed overflow is undefined, so hashing is done in `uint64`.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+# An array on the host's side of a launch, and the address of its first element inside.
+Ints: TypeAlias = Any
+Floats: TypeAlias = Any
+
+int32 = cast("Callable[[Any], int]", np.int32)
+int64 = cast("Callable[[Any], int]", np.int64)
+uint32 = cast("Callable[[Any], int]", np.uint32)
+uint64 = cast("Callable[[Any], int]", np.uint64)
+float64 = cast("Callable[[Any], float]", np.float64)
+
+
+def float_bits(value: float) -> int:
+    """The bits of a float64. Non-negative floats sort as their bits do."""
+    return int(struct.unpack("q", struct.pack("d", value))[0])
+
+
+def bits_float(bits: int) -> float:
+    """The float64 that has these bits."""
+    return float(struct.unpack("d", struct.pack("q", bits))[0])
+
+
+def divide_up(count: int, size: int) -> int:
+    """How many groups of `size` hold `count` things."""
+    return (count + size - 1) // size
