@@ -66,4 +66,4 @@ def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
         team.local_ints: _local(types.int64),
         team.local_floats: _local(types.float64),
     }
-    return {name: intrinsic(prefer_literal=True)(typer) for name, typer in definitions.items()}
+    return {name: intrinsic(typer) for name, typer in definitions.items()}

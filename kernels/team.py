@@ -73,8 +73,9 @@ def sync_block() -> None:
 
 def atomic_add(values: Ints, index: int, amount: int) -> int:
     """Add indivisibly and return the old value. Compiled as one instruction."""
-    values[index] += amount
-    return values[index] - amount
+    old = values[index]
+    values[index] = old + amount
+    return old
 
 
 def atomic_max(values: Ints, index: int, value: int) -> None:

@@ -51,7 +51,7 @@ def count_bits(bits: int) -> int:
     return int64(cuda.popc(uint32(bits)))
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def _shared_words(typing: Any, size: Any) -> Any:
     if not isinstance(size, types.IntegerLiteral):
         return None
