@@ -1,6 +1,5 @@
 """Each loss: its names, its formulas, its metrics and its starting score."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +27,6 @@ class Objective:
     best_constant: Callable[[Device, Examples, int], list[float]]  # as a prediction
     link: Callable[[float], float]  # from a prediction to a score
     probability: Function | None = None
-    step_limit: float = math.inf  # the default `max_delta_step`
 
     def start(
         self, device: Device, examples: Examples, n_outputs: int, base_score: Any

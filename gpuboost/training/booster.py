@@ -24,12 +24,11 @@ STEPS_PER_CHECK = 16
 LOG_NODES = 1 << 17
 
 
-def _penalties(parameters: Parameters, objective: Objective) -> Penalties:
-    limit = parameters.max_delta_step
+def _penalties(parameters: Parameters) -> Penalties:
     return Penalties(
         l1=float(parameters.reg_alpha),
         l2=float(parameters.reg_lambda),
-        step_limit=float(objective.step_limit if limit is None else limit or math.inf),
+        step_limit=float(parameters.max_delta_step or math.inf),
         min_hessian=float(parameters.min_child_weight),
         min_gain=float(parameters.gamma),
     )
@@ -50,7 +49,7 @@ class Booster:
         self._scores, self._training, self._sampler = scores, scores[0], sampler
         self._objective, self._parameters = objective, parameters
         self._device: Device = self._training.device
-        self._penalties = _penalties(parameters, objective)
+        self._penalties = _penalties(parameters)
         cells, xp = self._training.examples.cells, self._device.xp
         self._grower = Grower(
             self._device, cells, cuts.n_bins, parameters, self._penalties, sampler, seed

@@ -104,10 +104,8 @@ class Parameters:
     reg_alpha: float = _parameter(0.0, _PENALTY, "The L1 penalty on leaf values.")
     reg_lambda: float = _parameter(1.0, _PENALTY, "The L2 penalty on leaf values.")
     gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
-    max_delta_step: float | None = _parameter(
-        None,
-        _or_none(_PENALTY),
-        "The largest leaf value before shrinking. 0: no limit. None: the loss's own limit.",
+    max_delta_step: float = _parameter(
+        0.0, _PENALTY, "The largest leaf value before shrinking. 0: no limit."
     )
     subsample: float = _parameter(1.0, _FRACTION, "The share of rows that each round is fitted on.")
     sampling_method: str | Callable[[int, int], Any] = _parameter(

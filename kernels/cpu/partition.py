@@ -3,9 +3,10 @@
 from ..formulas.fixed_point import entry_row
 from ..formulas.walk import goes_right
 from ..formulas.work import count_chunks, find_chunk, reserve_places
-from ..layout import Cells, Growth
+from ..layout import LOOKAHEAD, MAX_BINS, Cells, Growth
 from ..scalars import divide_up, int64
 from ..team import Team, local_ints, my_items
+from .intrinsics import prefetch
 
 CHUNK_SIZE = 2048
 TRANSPOSE_BLOCK = 256
@@ -14,17 +15,20 @@ TRANSPOSE_BLOCK = 256
 def partition(team: Team, growth: Growth, cells: Cells) -> None:
     """A thread sorts a chunk into two lists with no branch, then copies them into place."""
     entries = growth.entries
-    left, right = local_ints(CHUNK_SIZE), local_ints(CHUNK_SIZE)
+    sides, left, right = local_ints(MAX_BINS), local_ints(CHUNK_SIZE), local_ints(CHUNK_SIZE)
     for item in my_items(team, count_chunks(growth)):
         chunk = find_chunk(growth, item, CHUNK_SIZE)
         start = chunk.column * cells.column_stride
-        n_left = n_right = 0
-        for index in range(chunk.begin, chunk.end):
-            entry = entries[index]
-            side = goes_right(growth.rules, chunk.rule, int64(cells.values[start + entry_row(entry)]))
-            left[n_left] = right[n_right] = entry
-            n_left += 1 - side
-            n_right += side
+        for cell in range(MAX_BINS):
+            sides[cell] = goes_right(growth.rules, chunk.rule, cell)
+        size, n_right = chunk.end - chunk.begin, 0
+        for index in range(size):
+            prefetch(cells.values, start + entry_row(entries[chunk.begin + index + LOOKAHEAD]))
+            entry = entries[chunk.begin + index]
+            left[index - n_right] = right[n_right] = entry
+            cell = int64(cells.values[start + entry_row(entry)])
+            n_right += sides[cell]
+        n_left = size - n_right
         left_place, right_place = reserve_places(growth, chunk.pair, n_left, n_right)
         for index in range(n_left):
             entries[left_place + index] = left[index]

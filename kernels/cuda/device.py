@@ -15,6 +15,7 @@ from ..linking import Kernel, Signature, Variant
 from ..scalars import divide_up
 from . import compiler, histogram, partition
 from .hardware import WARP_SIZE
+from .workarounds import RESIDENT_BLOCKS
 
 BLOCK_SIZE = 256
 OLDEST_CAPABILITY = (7, 5)
@@ -68,7 +69,7 @@ class CudaDevice(Device):
         processors = attributes["MultiProcessorCount"]
         self._resident_threads = processors * attributes["MaxThreadsPerMultiProcessor"]
         tables = attributes["MaxSharedMemoryPerMultiprocessor"] // histogram.SHARED_BYTES
-        self._histogram_blocks = processors * tables
+        self._histogram_blocks = processors * min(tables, RESIDENT_BLOCKS)
         self.tuning = Tuning(
             row_alignment=histogram.TILE_WIDTH,
             batch_size=1024,

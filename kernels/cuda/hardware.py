@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from ..scalars import Ints, int32, int64, uint32
 from .workarounds import cuda, intrinsic
@@ -97,3 +98,36 @@ def _load_vector(typing: Any, values: Any, index: Any) -> Any:
 def load_16_bytes(values: Ints, index: int) -> tuple[int, int]:
     """One 128-bit load from an aligned place, as two int64."""
     return _load_vector(values, index)
+
+
+@intrinsic
+def _permute(typing: Any, first: Any, second: Any, selector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(32), [ir.IntType(32)] * 3)
+        permute = cgutils.get_or_insert_function(builder.module, kind, "llvm.nvvm.prmt")
+        return builder.call(permute, args)
+
+    return types.uint32(*[types.uint32] * 3), generate
+
+
+def pick_bytes(first: int, second: int, selector: int) -> int:
+    """PTX's `prmt`: four bytes chosen from two 32-bit words, each by a nibble of `selector`.
+
+    Nibbles 0 to 3 take a byte of `first`, and 4 to 7 of `second`. With 8 added, the result is
+    that byte's top bit repeated.
+    """
+    return int64(_permute(uint32(first), uint32(second), uint32(selector)))
+
+
+@intrinsic
+def _skip_bytes(typing: Any, words: Any, n_bytes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.bitcast(args[0], ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(start, [args[1]]), args[0].type)
+
+    return words(words, types.int64), generate
+
+
+def skip_bytes(words: Ints, n_bytes: int) -> Ints:
+    """A pointer further on by a whole number of words, given in bytes."""
+    return _skip_bytes(words, n_bytes)

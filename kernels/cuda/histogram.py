@@ -5,12 +5,15 @@ from ..formulas.work import Run, column_bins, count_runs, find_run
 from ..layout import MAX_BINS, Cells, Growth
 from ..scalars import Ints, divide_up, int32, int64, uint32
 from ..team import Team, atomic_add, lane, sync_block
-from .hardware import dynamic_shared, load_16_bytes, thread_index
+from .hardware import dynamic_shared, load_16_bytes, pick_bytes, skip_bytes, thread_index
 
 TILE_WIDTH = 32
 BLOCK_SIZE = 512
-PLANE = TILE_WIDTH * MAX_BINS  # the gradient plane comes first, then the hessian plane
-SHARED_BYTES = 2 * PLANE * 4
+TABLE_WORDS = 2 * TILE_WIDTH * MAX_BINS
+SHARED_BYTES = 4 * TABLE_WORDS
+
+# For each bin, the table holds the 32 columns' gradients and then their hessians. So the column
+# alone decides the bank, and a sum's byte offset is two bytes: the bin, and 4 times the column.
 
 
 def twist() -> int:
@@ -19,16 +22,26 @@ def twist() -> int:
 
 
 def word_of(cell: int, column: int) -> int:
-    """The table is bin-major, so the column alone decides the bank."""
-    return cell * TILE_WIDTH + column
+    return 2 * TILE_WIDTH * cell + column
+
+
+def sums_for(table: Ints, cells: int, first_step: int, step: int) -> Ints:
+    """The `word_of` one of four cells, in one instruction."""
+    columns = (twist() * 0x04040404) ^ (first_step * 0x04040404 + 0x0C080400)
+    selector = 0xCC04 + step + ((step ^ (twist() & 3)) << 4)
+    return skip_bytes(table, pick_bytes(cells, columns, selector))
+
+
+def _add_four(table: Ints, cells: int, first_step: int, entry: int) -> None:
+    for step in range(4):
+        sums = sums_for(table, cells, first_step, step)
+        atomic_add(sums, 0, uint32(entry_gradient(entry)))
+        atomic_add(sums, TILE_WIDTH, uint32(entry_hessian(entry)))
 
 
 def _add_eight(table: Ints, cells: int, first_step: int, entry: int) -> None:
-    for step in range(8):
-        cell = (cells >> (8 * (step ^ (twist() & 7)))) & 0xFF
-        word = word_of(cell, (first_step + step) ^ twist())
-        atomic_add(table, word, uint32(entry_gradient(entry)))
-        atomic_add(table, word + PLANE, uint32(entry_hessian(entry)))
+    _add_four(table, cells >> 32 if twist() & 4 else cells, first_step, entry)
+    _add_four(table, cells if twist() & 4 else cells >> 32, first_step + 4, entry)
 
 
 def _add_sixteen(table: Ints, cells: tuple[int, int], first_step: int, entry: int) -> None:
@@ -46,7 +59,7 @@ def _flush(
     if column < width:
         start, n_bins = column_bins(growth, columns, first + column)
         for cell in range(2 * (thread >> 7) + ((thread >> 1) & 1), n_bins, BLOCK_SIZE >> 6):
-            word = table[word_of(cell, column) + is_hessian * PLANE]
+            word = table[word_of(cell, column) + is_hessian * TILE_WIDTH]
             amount = int64(word) if is_hessian else int64(int32(word))
             place = run.slot_start + start + 2 * cell + is_hessian
             if run.alone:
@@ -67,11 +80,15 @@ def build_histograms(team: Team, growth: Growth, cells: Cells, columns: Ints | N
     for item in range(team.block, count_runs(growth) * n_tiles, team.n_blocks):
         run = find_run(growth, item // n_tiles)
         first = item % n_tiles * TILE_WIDTH
-        for word in range(thread_index(), 2 * PLANE, BLOCK_SIZE):
+        for word in range(thread_index(), TABLE_WORDS, BLOCK_SIZE):
             table[word] = 0
         sync_block()
-        for index in range(run.begin + thread_index(), run.end, BLOCK_SIZE):
-            entry = growth.entries[index]
+        index = run.begin + thread_index()
+        following = growth.entries[index] if index < run.end else 0
+        while index < run.end:
+            # The next entry is on its way while this one's row is loaded and added.
+            entry, index = following, index + BLOCK_SIZE
+            following = growth.entries[min(index, run.end - 1)]
             start = entry_row(entry) * cells.row_stride + first
             near = load_16_bytes(cells.values, start + (twist() & 16))
             far = load_16_bytes(cells.values, start + (~twist() & 16))

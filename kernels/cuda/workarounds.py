@@ -3,6 +3,7 @@
 The module is imported before any other use of `numba.cuda`.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -19,7 +20,9 @@ from numba.cuda import compiler, dispatcher  # noqa: E402
 from numba.cuda.cudadrv import nvvm  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 
-__all__ = ["compile_unfused_ptx", "cuda", "intrinsic"]
+__all__ = ["RESIDENT_BLOCKS", "compile_unfused_ptx", "cuda", "intrinsic"]
+
+RESIDENT_BLOCKS = 2  # registers are rationed so that this many blocks fit a multiprocessor
 
 
 @contextmanager
@@ -47,5 +50,7 @@ def compile_unfused_ptx(
         symbol = result.fndesc.llvm_func_name
         kernel = result.library.get_function(symbol)
         compiler.kernel_fixup(kernel, False)
-        nvvm.set_launch_bounds(kernel, block_size)
-        return str(result.library.get_asm_str(cc=capability)).replace(symbol, name)
+        nvvm.set_launch_bounds(kernel, (block_size, RESIDENT_BLOCKS))
+        ptx = result.library.get_asm_str(cc=capability).replace(symbol, name)
+    # Each function leaves an unused global behind, for which a loaded module would take memory.
+    return re.sub(r"(?m)^\.common .*NumbaEnv.*\n", "", ptx)

@@ -55,10 +55,13 @@ def binary_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]
 
 
 def softmax_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
-    """The hessian is doubled, as in XGBoost, which makes it a bound on the full matrix."""
-    p = softmax_probability(rows, row, output)
+    """The hessian is |p - y|, as in XGBoost 3.5.
+
+    The true one vanishes on a rare class whose gradient does not. This one keeps leaves within 1.
+    """
     hit = 1.0 if rows.targets[row] == float64(output) else 0.0
-    return p - hit, clip(2.0 * p * (1.0 - p), SMALLEST_HESSIAN, 1.0)
+    gradient = softmax_probability(rows, row, output) - hit
+    return gradient, clip(abs(gradient), SMALLEST_HESSIAN, 1.0)
 
 
 # Metrics: what is averaged over rows.

@@ -67,12 +67,18 @@ def _four_rounds(shuffle: Permutation, first_stage: int, number: int) -> int:
     return (high << shuffle.low_bits) | low
 
 
+def permute_grid(shuffle: Permutation, number: int) -> int:
+    """One pass through the network. Small grids mix slowly and get twelve rounds."""
+    number = _four_rounds(shuffle, 0, number)
+    if shuffle.size < SMALL_PERMUTATION:
+        number = _four_rounds(shuffle, 8, _four_rounds(shuffle, 4, number))
+    return number
+
+
 def permute(shuffle: Permutation, number: int) -> int:
-    """Where the shuffle sends a number. Small grids mix slowly and get twelve rounds."""
+    """Where the shuffle sends a number."""
     while True:
-        number = _four_rounds(shuffle, 0, number)
-        if shuffle.size < SMALL_PERMUTATION:
-            number = _four_rounds(shuffle, 8, _four_rounds(shuffle, 4, number))
+        number = permute_grid(shuffle, number)
         if number < shuffle.size:
             return number
 

@@ -8,6 +8,7 @@ from ..formulas.random import (
     mix,
     permutation,
     permute,
+    permute_grid,
     round_key,
     tree_key,
 )
@@ -26,6 +27,7 @@ from ..team import (
 )
 
 LIST_CHUNK = 2048
+UNDECIDED = 2
 
 
 def start_round(team: Team, clock: Ints, n_listed: int) -> None:
@@ -40,8 +42,13 @@ def start_round(team: Team, clock: Ints, n_listed: int) -> None:
 def mark_sample(team: Team, mask: Ints, n_rows: int, size: int, seed: int, clock: Ints) -> None:
     """Mark exactly `size` rows: those that this round's shuffle sends to the front."""
     shuffle = permutation(round_key(seed, ROW_SAMPLE, clock[ROUND]), n_rows)
+    # Few rows need a second pass through the network, and without them this loop vectorises.
     for row in my_items(team, n_rows):
-        mask[row] = permute(shuffle, row) < size
+        place = permute_grid(shuffle, row)
+        mask[row] = int64(place < size) + UNDECIDED * int64(place >= n_rows)
+    for row in my_items(team, n_rows):
+        if mask[row] == UNDECIDED:
+            mask[row] = permute(shuffle, row) < size
 
 
 def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) -> None:

@@ -94,7 +94,24 @@ def count_bits(bits):
     return count
 
 
+def pick_bytes(first, second, selector):
+    source, result = (first & 0xFFFFFFFF) | (second << 32), 0
+    for place in range(4):
+        nibble = (selector >> (4 * place)) & 15
+        byte = (source >> (8 * (nibble & 7))) & 255
+        result |= (255 * (byte >> 7) if nibble & 8 else byte) << (8 * place)
+    return result
+
+
+def skip_bytes(words, n_bytes):
+    if n_bytes < 0 or n_bytes % 4:
+        raise IndexError("a pointer is out of bounds or misaligned")
+    return words_at(address_of(words) + n_bytes, parts(words)[1] - n_bytes // 4)
+
+
 STAND_INS = {
+    hardware.pick_bytes: pick_bytes,
+    hardware.skip_bytes: skip_bytes,
     hardware.thread_index: lambda: register(THREAD),
     hardware.block_size: lambda: register(BLOCK_SIZE),
     hardware.block_index: lambda: register(BLOCK),

@@ -1,0 +1,1 @@
+"""Timings and comparisons with other libraries. Run each as `python -m benchmarks.NAME`."""
