@@ -106,7 +106,8 @@ class Device(ABC):
 
         Arguments are fixed when recorded, so whatever varies must live in device memory.
         """
-        self._recording = launches = []
+        launches: list[Launch] = []
+        self._recording = launches
         try:
             launch_kernels()
         finally:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..backend import Array, Device, as_array, gpu_of, place
+from ..backend import Array, Device, as_array, gpu_of, open_gpu, place
 from ..kernels.layout import Cells
 
 MAX_ROWS = 2**31 - 1
@@ -43,8 +43,8 @@ class Table:
         """Some rows of some columns, as floats on the device."""
         if self.home is None:
             return _floats(self._array[device.get(rows), columns], device)
-        with self._array.device:
-            picked = self._array[as_array(rows), columns]
+        with open_gpu(self.home) as home:
+            picked = self._array[home.put(rows), columns]
         return _floats(picked, device)
 
     def blocks(self, device: Device) -> Iterator[tuple[int, Cells]]:

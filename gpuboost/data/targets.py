@@ -119,6 +119,7 @@ def encode_labels(
         labels, known = place(labels, device), device.put(classes)
     else:
         labels, known = to_host(labels), classes
+    codes: Array
     if "O" in (labels.dtype.kind, known.dtype.kind):
         places = {label: code for code, label in enumerate(known.tolist())}
         codes = np.fromiter((places.get(label, 0) for label in labels.tolist()), np.int64)

@@ -21,7 +21,8 @@ class Predictor:
         self._device, self._model, self._cells = device, model, cells
         forest = model.forest
         arrays = forest.starts, forest.links, threshold_rules(), forest.value
-        self._trees = predict.Trees(*map(device.put, arrays), model.n_outputs)
+        roots, links, rules, value = map(device.put, arrays)
+        self._trees = predict.Trees(roots, links, rules, value, model.n_outputs)
         self.scores = device.xp.repeat(device.put(model.start), cells.n_rows).reshape(
             model.n_outputs, -1
         )
@@ -33,7 +34,9 @@ class Predictor:
         for first in range(first_round * n_outputs, last_round * n_outputs, step):
             last = min(first + step, last_round * n_outputs)
             arguments = self._cells, self._trees, first, last, self.scores
-            self._device.over_items(predict.add_trees, n_groups, *arguments, cost=50 * (last - first))
+            self._device.over_items(
+                predict.add_trees, n_groups, *arguments, cost=50 * (last - first)
+            )
         return self.scores
 
     def leaves(self) -> Array:

@@ -43,7 +43,11 @@ class Grower:
         n_candidates = self.limits.reserved_slots * self._columns.per_tree
         self._candidates = workspace.allocate_splits(device, n_candidates)
         xp = device.xp
-        self.pairs = Pairs(*xp.empty((2, cells.n_rows), "float64"), xp.empty(2, "int64"))
+        self._offered = None
+        if self._columns.per_node < self._columns.per_tree:
+            self._offered = xp.empty(n_candidates, "uint8")
+        first, second = xp.empty((2, cells.n_rows), "float64")
+        self.pairs = Pairs(first, second, xp.empty(2, "int64"))
 
     def start_tree(self) -> None:
         """Call before the gradients are written to `pairs`."""
@@ -85,17 +89,13 @@ class Grower:
         device.over_warps(split.clear_histograms, n_pieces, growth, cost=200)
         gathered = columns.columns if self._gathers else None
         device.build_histograms(growth, self._summed_cells, gathered)
-        arguments = growth, columns, self._penalties, self.pairs.largest, self._seed
-        device.over_warps(
-            split.search_splits,
-            n_fresh // 2 * width,
-            *arguments,
-            self._sampler.clock,
-            self._candidates,
-            cost=1000,
-        )
-        arguments_to_pick = growth, self._candidates, width, self.best
-        device.over_warps(split.pick_splits, n_fresh, *arguments_to_pick, cost=width)
+        if self._offered is not None:
+            draw = columns, self._seed, self._sampler.clock, self._offered
+            device.over_items(sampling.offer_columns, n_fresh * width, growth, *draw, cost=100)
+        search = columns, self._offered, self._penalties, self.pairs.largest, self._candidates
+        device.over_warps(split.search_splits, n_fresh * width, growth, *search, cost=500)
+        pick = self._candidates, width, self.best
+        device.over_warps(split.pick_splits, n_fresh, growth, *pick, cost=width)
 
     def _split_batch(self) -> None:
         arguments = self.growth.nodes, self.best, self.growth.frontier, self.limits

@@ -91,7 +91,9 @@ class Parameters:
         "Leaves are a Newton step, or the mean negative gradient.",
     )
     max_depth: int = _parameter(6, _whole(0, MAX_LEAVES), "The deepest a tree grows. 0: no limit.")
-    max_leaves: int = _parameter(0, _whole(0, MAX_LEAVES), "The most leaves a tree has. 0: no limit.")
+    max_leaves: int = _parameter(
+        0, _whole(0, MAX_LEAVES), "The most leaves a tree has. 0: no limit."
+    )
     grow_policy: str = _parameter(
         "depthwise",
         _one_of("depthwise", "lossguide"),

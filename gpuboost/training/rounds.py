@@ -49,7 +49,8 @@ def boost(job: Job, n_rounds: int, patience: int | None, title: str) -> Outcome:
     start = objective.start(device, job.training, job.n_outputs, parameters.base_score)
     scores = [Scores(device, rows, start) for rows in (job.training, *job.validation.values())]
     evaluations = {
-        name: Evaluation(each, metrics) for name, each in zip(job.validation, scores[1:], strict=True)
+        name: Evaluation(each, metrics)
+        for name, each in zip(job.validation, scores[1:], strict=True)
     }
     n_rows = job.training.cells.n_rows
     sampler = Sampler(device, n_rows, parameters.subsample, parameters.sampling_method, job.seed)

@@ -86,7 +86,7 @@ class CpuDevice(Device):
         self._helpers.shutdown()
 
     def put(self, array: Array) -> Array:
-        return np.require(array, requirements="CA")
+        return np.require(array, requirements=["C", "A"])
 
     def get(self, array: Array) -> np.ndarray:
         return np.array(array)

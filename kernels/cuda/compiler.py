@@ -10,7 +10,6 @@ from typing import Any
 
 from cuda.bindings import nvjitlink, nvrtc, nvvm
 from cuda.core import Program, ProgramOptions
-from platformdirs import user_cache_path
 
 from ..files import write_atomically
 from ..instructions import common_intrinsics
@@ -56,7 +55,8 @@ def assemble(ptx: str, capability: Capability) -> bytes:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GPUBOOST_CACHE_DIR") or user_cache_path("gpuboost"))
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("GPUBOOST_CACHE_DIR") or Path(base, "gpuboost"))
 
 
 @cache

@@ -12,7 +12,8 @@ from ..formulas.random import (
     round_key,
     tree_key,
 )
-from ..layout import N_LEFT_OUT, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample
+from ..formulas.work import depth_of
+from ..layout import N_FRESH, N_LEFT_OUT, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample, Growth
 from ..scalars import Ints, divide_up, int64
 from ..team import (
     Team,
@@ -93,17 +94,19 @@ def sample_columns(team: Team, sample: ColumnSample, seed: int, clock: Ints) -> 
         sample.columns[position] = permute(shuffle, position)
 
 
-def column_is_offered(
-    sample: ColumnSample, position: int, depth: int, path: int, seed: int, clock: Ints
-) -> bool:
-    """Whether a node may use one of its tree's columns. Each sample is drawn from the last."""
-    if sample.per_level < sample.per_tree:
-        key = mix(tree_key(seed, LEVEL_COLUMNS, clock), depth)
-        position = permute(permutation(key, sample.per_tree), position)
-    if sample.per_node < sample.per_level and position < sample.per_level:
-        key = mix(tree_key(seed, NODE_COLUMNS, clock), path)
-        position = permute(permutation(key, sample.per_level), position)
-    return position < sample.per_node
+def offer_columns(
+    team: Team, growth: Growth, sample: ColumnSample, seed: int, clock: Ints, offered: Ints
+) -> None:
+    """Mark which of its tree's columns each fresh node may use: a sample of its level's sample."""
+    for item in my_items(team, growth.frontier.counts[N_FRESH] * sample.per_tree):
+        node, position = growth.frontier.fresh[item // sample.per_tree], item % sample.per_tree
+        if sample.per_level < sample.per_tree:
+            key = mix(tree_key(seed, LEVEL_COLUMNS, clock), depth_of(growth.nodes, node))
+            position = permute(permutation(key, sample.per_tree), position)
+        if sample.per_node < sample.per_level and position < sample.per_level:
+            key = mix(tree_key(seed, NODE_COLUMNS, clock), growth.nodes.path[node])
+            position = permute(permutation(key, sample.per_level), position)
+        offered[item] = position < sample.per_node
 
 
 def listed_row(listed: Ints | None, index: int) -> int:

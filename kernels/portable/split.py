@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 from ..formulas.gain import in_rounded_units, split_gain, split_score
-from ..formulas.work import column_bins, depth_of
+from ..formulas.work import column_bins
 from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
 from ..scalars import Ints, float_bits
 from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
-from .sampling import column_is_offered
 
 CLEAR_PIECE = 2048
 
@@ -87,6 +86,10 @@ def _search_column(
         _propose(candidates, index, gain, column, cut)
 
 
+def _is_offered(offered: Ints | None, place: int) -> bool:
+    return True if offered is None else offered[place] != 0
+
+
 def clear_histograms(team: Team, growth: Growth) -> None:
     """Zero the slots that several runs will add to. A warp takes a piece of one."""
     frontier = growth.frontier
@@ -104,40 +107,36 @@ def search_splits(
     team: Team,
     growth: Growth,
     sample: ColumnSample,
+    offered: Ints | None,
     penalties: Penalties,
     largest: Ints,
-    seed: int,
-    clock: Ints,
     candidates: Splits,
 ) -> None:
     """Find each fresh node's best split on each column.
 
-    A warp takes one column of a pair of siblings. A sibling with no runs holds its parent's
-    histogram, and subtracts the other's first.
+    A warp takes one column of one node. A node with no runs holds its parent's histogram, and
+    first subtracts its sibling's. Siblings are neighbouring items, so they share the cache.
     """
     nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
     penalties = in_rounded_units(penalties, largest)
     n_fresh = frontier.counts[N_FRESH]
-    for item in my_warp_items(team, ((n_fresh + 1) >> 1) * sample.per_tree):
-        pair = item // sample.per_tree
-        position = item - pair * sample.per_tree
+    sides = 1 if n_fresh > 1 else 0
+    for item in my_warp_items(team, n_fresh * sample.per_tree):
+        pair = (item >> sides) // sample.per_tree
+        position, index = (item >> sides) - pair * sample.per_tree, 2 * pair + (item & sides)
         offset, n_bins = column_bins(growth, sample.columns, position)
-        for index in range(2 * pair, min(2 * pair + 2, n_fresh)):
-            node = frontier.fresh[index]
-            start = nodes.slot[node] * growth.slot_size + offset
-            if frontier.first_run[index] == frontier.first_run[index + 1]:
-                sibling = nodes.slot[frontier.fresh[index ^ 1]] * growth.slot_size + offset
-                for at in range(lane(), 2 * n_bins, n_lanes()):
-                    sums[start + at] -= sums[sibling + at]
-                sync_warp()
-            place = index * sample.per_tree + position
-            if nodes.hessian[node] >= 2.0 * penalties.min_hessian and column_is_offered(
-                sample, position, depth_of(nodes, node), nodes.path[node], seed, clock
-            ):
-                bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
-                _search_column(bins, penalties, sample.columns[position], candidates, place)
-            elif lane() == 0:
-                _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
+        node, place = frontier.fresh[index], index * sample.per_tree + position
+        start = nodes.slot[node] * growth.slot_size + offset
+        if frontier.first_run[index] == frontier.first_run[index + 1]:
+            sibling = nodes.slot[frontier.fresh[index ^ 1]] * growth.slot_size + offset
+            for at in range(lane(), 2 * n_bins, n_lanes()):
+                sums[start + at] -= sums[sibling + at]
+            sync_warp()
+        if nodes.hessian[node] >= 2.0 * penalties.min_hessian and _is_offered(offered, place):
+            bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
+            _search_column(bins, penalties, sample.columns[position], candidates, place)
+        elif lane() == 0:
+            _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
 
 
 def pick_splits(team: Team, growth: Growth, candidates: Splits, width: int, best: Splits) -> None:

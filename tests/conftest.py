@@ -1,0 +1,48 @@
+import sys
+
+import pytest
+
+from gpuboost.backend import NoUsableGPUError, open_gpu
+
+# NVIDIA ships no compiler for macOS. Everywhere else, a missing one is a failure.
+if sys.platform == "darwin":
+    collect_ignore = ["test_compilation.py", "test_emulator.py", "test_benchmarks.py"]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cupy" in item.fixturenames:
+            item.add_marker(pytest.mark.cuda)
+
+
+@pytest.fixture(scope="session")
+def has_card():
+    try:
+        open_gpu(0)
+    except NoUsableGPUError:
+        return False
+    return True
+
+
+@pytest.fixture
+def emulator(has_card):
+    """The emulator's CuPy, for tests of what only it can observe."""
+    if has_card or sys.platform == "darwin":
+        pytest.skip("the emulator runs on Linux and Windows machines with no card")
+    from .emulator import emulated_card
+
+    with emulated_card() as module:
+        yield module
+
+
+@pytest.fixture
+def cupy(has_card, request):
+    """CuPy on a card if there is one, else on the emulator."""
+    return open_gpu(0).xp if has_card else request.getfixturevalue("emulator")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("cupy")
+    return request.param

@@ -1,0 +1,109 @@
+"""Every CUDA kernel compiles to sound machine code, with no card."""
+
+import inspect
+import pkgutil
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.sass import launched_kernels, read_cubin
+from gpuboost import kernels
+from gpuboost.kernels.cuda import compiler, workarounds
+from gpuboost.kernels.formulas.elementary import exp
+from gpuboost.kernels.linking import Variant, flatten
+from gpuboost.kernels.portable.sums import clear
+
+FUSABLE = re.compile(r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.approx|\b(?:add|sub|mul)\.f(?:32|64)")
+
+
+@pytest.fixture(scope="module")
+def launched(has_card):
+    if has_card:
+        pytest.skip("the emulator, which lists the kernels, runs on machines with no card")
+    return launched_kernels()
+
+
+def count_leaves(signature):
+    return sum(map(count_leaves, signature[1:])) if isinstance(signature, tuple) else 1
+
+
+def test_the_small_cases_launch_every_kernel(launched):
+    defined = {
+        function
+        for package in ("portable", "cuda")
+        for found in pkgutil.iter_modules([str(Path(kernels.__path__[0], package))])
+        if found.name not in ("device", "team")
+        for function in vars(import_module(f"{kernels.__name__}.{package}.{found.name}")).values()
+        if inspect.isfunction(function)
+        and function.__code__.co_varnames[:1] == ("team",)
+        and not function.__module__.endswith("team")
+    }
+    assert defined == {kernel.function for kernel, _, _ in launched}
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)])
+def test_every_kernel_compiles_cleanly(launched, capability):
+    faults = []
+    for kernel, signature, block_size in launched:
+        ptx = compiler.compile_ptx(kernel, signature, block_size, capability)
+        listing = read_cubin(compiler.assemble(ptx, capability))
+        parameters = re.search(rf"\.entry {kernel.name}\((.*?)\)", ptx, re.DOTALL)[1]
+        checks = {
+            "fusable arithmetic": FUSABLE.search(ptx),
+            "spills": listing.stack_bytes
+            or {"STL", "LDL"} & {op[:3] for op in listing.instructions},
+            "compare-and-swap": any(".CAS" in op for op in listing.instructions),
+            "generic atomics": any(op.startswith("ATOM.") for op in listing.instructions),
+            "unused globals": "NumbaEnv" in ptx,
+            "parameters": re.findall(r"\.param \.[a-z](\d+)", parameters)
+            != ["64"] * count_leaves(signature),
+        }
+        if kernel.name == "build_histograms":
+            checks["narrow loads"] = not any(".128" in op for op in listing.instructions)
+            checks["no shared atomics"] = listing.instructions["ATOMS.ADD"] < 64
+        faults += [(kernel.name, fault) for fault, found in checks.items() if found]
+    assert faults == []
+
+
+def test_the_fusion_check_catches_the_default_compiler():
+    def multiply_add(a, b, c):
+        return a * b + c
+
+    signature = "float64(float64, float64, float64)"
+    ptx, _ = workarounds.cuda.compile_ptx(multiply_add, signature, device=True, cc=(8, 0))
+    assert FUSABLE.search(ptx)
+
+
+def test_device_functions_compile_with_no_driver_and_leave_no_patch():
+    def kernel(team, values):
+        values[0] = exp(values[1])
+
+    before = workarounds.dispatcher.get_current_device
+    ptx = compiler.compile_ptx(Variant(kernel), flatten((np.zeros(2),), []), 32, (8, 0))
+    assert "mul.rn.f64" in ptx
+    assert "st.global.f64" in ptx or "st.global.b64" in ptx
+    assert workarounds.dispatcher.get_current_device is before
+
+
+def test_the_compiler_loads_when_numpy_has_no_row_stack():
+    program = (
+        "import numpy; vars(numpy).pop('row_stack', None)\n"
+        "import gpuboost.kernels.cuda.workarounds, numba.cuda.np.arrayobj"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_the_cubin_cache_is_reused_and_survives_damage(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUBOOST_CACHE_DIR", str(tmp_path / "cache"))
+    request = Variant(clear), flatten((np.zeros(2, np.int64), 2), []), 256, (8, 0)
+    cubin = compiler.cubin_for(*request)
+    [entry] = (tmp_path / "cache").iterdir()
+    entry.write_bytes(entry.read_bytes().replace(b"ELF", b"XXX"))
+    assert compiler.cubin_for(*request)[:4] == cubin[:4] == b"\x7fELF"
+    monkeypatch.setattr(compiler, "compile_ptx", None)
+    assert compiler.cubin_for(*request)[:4] == b"\x7fELF"

@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+
+X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": [0, np.nan, 0, 1]}, "y holds nan in row 1"),
+        ({"y": [0, 1, -np.inf, 1]}, "y holds -inf in row 2"),
+        ({"y": [0, None, 0, 1]}, "y holds (nan|None) in row 1"),
+        ({"y": [0, 1, 0]}, "X has 4 rows, but y has 3"),
+        ({"y": np.zeros((4, 2, 2))}, "y should be a 1d array"),
+        ({"sample_weight": [1, -2, 1, 1]}, "-2.0 in row 1. Weights cannot be negative"),
+        ({"sample_weight": [0, 0, 0, 0]}, "Every sample_weight is zero"),
+        ({"sample_weight": [1, np.nan, 1, 1]}, "sample_weight holds nan"),
+        ({"sample_weight": [1, 1]}, "but sample_weight has 2"),
+        ({"X": np.empty((0, 2)), "y": []}, "X is empty"),
+        ({"X": np.empty((4, 0))}, "X is empty"),
+        ({"X": np.broadcast_to(0.0, (2**31, 1))}, "X is too large"),
+        ({"X": [1, 2, 3, 4]}, "Reshape your data"),
+        ({"X": X * 1j}, "complex"),
+        ({"eval_set": (X, Y)}, "list of pairs"),
+        ({"eval_set": [(X[:, :1], Y)]}, r"eval_set\[0\]: X has 1 features"),
+        ({"eval_set": [(X, Y)], "sample_weight_eval_set": []}, "has 0 entries"),
+    ],
+)
+@pytest.mark.parametrize("estimator", [GPUBoostRegressor, GPUBoostClassifier])
+def test_bad_data(estimator, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        estimator(n_estimators=1).fit(**{"X": X, "y": Y, **arguments})
+
+
+def test_bad_data_on_the_gpu(cupy):
+    model = GPUBoostRegressor(n_estimators=1)
+    with pytest.raises(ValueError, match="y holds nan in row 2"):
+        model.fit(cupy.asarray(X), cupy.asarray([0, 1, np.nan, 1]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": ["a"] * 4}, "only one class, 'a'"),
+        ({"y": [0.1, 0.7, 0.3, 2]}, "looks continuous"),
+        ({"y": ["a", np.nan, "b", "a"]}, "nan in row 1"),
+        ({"y": pd.Series(["a", pd.NA, "b", "a"], dtype="string")}, "in row 1"),
+        ({"y": ["a", 1, "b", 1]}, "mixes labels"),
+        ({"eval_set": [(X, [0, 1, 2, 1])]}, "2 in row 2. The training rows do not have"),
+        ({"eval_set": [(X, list("0101"))]}, "'0' in row 0. The training rows do not have"),
+    ],
+)
+def test_bad_labels(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        GPUBoostClassifier(n_estimators=1).fit(**{"X": X, "y": Y, **arguments})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("n_estimators", value) for value in (0, 2.5, True, "3")],
+        *[("learning_rate", value) for value in (0, 1.5, np.nan)],
+        *[("subsample", value) for value in (0, 1.01)],
+        *[("max_bin", value) for value in (2, 257)],
+        ("max_depth", -1),
+        ("reg_lambda", -1),
+        ("gamma", np.inf),
+        ("colsample_bynode", 0),
+        ("grow_policy", "leafwise"),
+        ("objective", "reg:squarederror"),
+        ("eval_metric", "rmse"),
+        ("base_score", 0),
+        ("device", "gpu"),
+        ("n_jobs", 0),
+        ("random_state", -1),
+    ],
+)
+def test_parameters_out_of_range(name, value):
+    with pytest.raises(ValueError, match=f"{name} is {value!r}, but"):
+        GPUBoostClassifier(**{name: value}).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("eta", "'learning_rate'"), ("max_dept", "'max_depth'"), ("tree_method", "Leave it out")],
+)
+def test_unknown_parameters_get_advice(name, advice):
+    with pytest.raises(ValueError, match=advice):
+        GPUBoostRegressor(**{name: 1})
+    with pytest.raises(ValueError, match=advice):
+        GPUBoostRegressor().set_params(**{name: 1})
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"early_stopping_rounds": 3}, "nothing to watch"),
+        ({"validation_fraction": 0.3}, "no effect"),
+        ({"sampling_method": lambda *_: [0], "subsample": 0.5}, "no effect"),
+        ({"sampling_method": lambda *_: [0, 0]}, "a row twice"),
+        ({"sampling_method": lambda *_: [4]}, "outside 0 to 3"),
+        ({"sampling_method": lambda *_: []}, "one or more row numbers"),
+    ],
+)
+def test_parameters_that_cannot_work(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        GPUBoostRegressor(n_estimators=2, **parameters).fit(X, Y)
+
+
+def test_a_failed_fit_keeps_the_earlier_one():
+    model = GPUBoostRegressor(n_estimators=2)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    expected = model.fit(X, Y).fingerprint()
+    with pytest.raises(ValueError, match="nan"):
+        model.fit(X, [np.nan] * 4)
+    assert model.fingerprint() == expected

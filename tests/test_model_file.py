@@ -1,0 +1,129 @@
+import json
+import os
+import pickle
+import zipfile
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
+from gpuboost.model.file import HEADER, ModelFileError
+
+from .tables import make_rows
+
+X, Y = make_rows(200, 3, 3)
+
+
+@pytest.fixture
+def path(tmp_path):
+    model = GPUBoostClassifier(n_estimators=2, max_depth=2, max_bin=8, subsample=0.5)
+    model.fit(X, Y).save_model(tmp_path / "model.gpb")
+    return tmp_path / "model.gpb"
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    members[name] = change(members[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+
+
+@pytest.mark.parametrize("estimator", [GPUBoostClassifier, GPUBoostRegressor])
+def test_everything_comes_back(estimator, device, tmp_path):
+    model = estimator(n_estimators=np.int64(2), max_depth=2, subsample=0.5, device=device)
+    model.fit(X, Y, eval_set=[(X, Y)]).save_model(tmp_path / "m")
+    with mock.patch("gpuboost.backend.open_gpu", side_effect=AssertionError):
+        loaded = load_model(tmp_path / "m")
+        assert (loaded.predict(X) == model.predict(X)).all()
+        assert (loaded.sampled_rows(1) == model.sampled_rows(1)).all()
+    assert type(loaded) is estimator
+    assert loaded.get_params() == model.get_params()
+    assert (loaded.fingerprint(), loaded.evals_result_) == (
+        model.fingerprint(),
+        model.evals_result_,
+    )
+    assert loaded.trees_to_dataframe().equals(model.trees_to_dataframe())
+
+
+def test_rows_chosen_by_a_function_come_back(tmp_path):
+    model = GPUBoostRegressor(n_estimators=3, sampling_method=lambda round, n: [round, n - 1])
+    model.fit(X, Y).save_model(tmp_path / "m")
+    assert load_model(tmp_path / "m").sampled_rows(2).tolist() == [2, 199]
+
+
+def test_every_truncation_is_named(path):
+    whole = path.read_bytes()
+    for size in range(0, len(whole), 37):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ModelFileError, match="truncated"):
+            load_model(path)
+
+
+@pytest.mark.parametrize(
+    "content", [b'{"learner": {}}' * 9, pickle.dumps(X), b"PK\3\4" + bytes(99)]
+)
+def test_a_foreign_file_is_named(tmp_path, content):
+    (tmp_path / "m").write_bytes(content)
+    with pytest.raises(ModelFileError, match="not a gpuboost model"):
+        load_model(tmp_path / "m")
+
+
+def test_a_newer_file_is_named(path):
+    rewrite(path, HEADER, lambda text: json.dumps({**json.loads(text), "version": 99}))
+    with pytest.raises(ModelFileError, match=r"version 99.*Upgrade"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "value", "fault"),
+    [
+        ("column", "<i4", 3, "column that does not exist"),
+        ("column", "<i4", -1, "no children"),
+        ("rule", "<i4", 400, "threshold that does not exist"),
+        ("rule", "<i4", -2, "threshold that does not exist"),
+        ("sizes", "<i8", 2**62, "impossible size"),
+        ("cut_counts", "<i8", 255, "too many cuts"),
+        ("cuts", "<f8", np.nan, "out of order"),
+        ("value", "<f8", np.inf, "not finite"),
+    ],
+)
+def test_arrays_are_checked_before_use(path, name, kind, value, fault):
+    first = np.array([value], kind).tobytes()
+    rewrite(path, name, lambda content: first + content[len(first) :])
+    with pytest.raises(ModelFileError, match=fault):
+        load_model(path)
+
+
+def test_a_tree_that_loops_is_refused(path):
+    def leaf_first(content):
+        return np.frombuffer(content, "<i4")[[6, 1, 2, 3, 4, 5, 0]].tobytes() + content[28:]
+
+    rewrite(path, "column", leaf_first)
+    with pytest.raises(ModelFileError, match="loop"):
+        load_model(path)
+
+
+def test_flipped_bytes_give_an_error_or_the_same_model(path):
+    whole, expected = path.read_bytes(), load_model(path).fingerprint()
+    rng, refused = np.random.default_rng(0), 0
+    for place in rng.integers(len(whole), size=500):
+        damaged = bytearray(whole)
+        damaged[place] ^= int(rng.integers(1, 256))
+        path.write_bytes(damaged)
+        try:
+            assert load_model(path).fingerprint() == expected
+        except ModelFileError:
+            refused += 1
+    assert refused > 300
+
+
+def test_a_failed_save_leaves_the_old_file(path):
+    before = path.read_bytes()
+    full = mock.patch.object(os, "fsync", side_effect=OSError("No space left on device"))
+    with full, pytest.raises(OSError, match="No space"):
+        GPUBoostRegressor(n_estimators=1).fit(X, Y).save_model(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

@@ -1,0 +1,160 @@
+"""One model, bit for bit, whatever the device, thread count or tuning."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, backend
+from gpuboost.kernels.cpu.device import CpuDevice
+from gpuboost.training import booster
+
+from .tables import make_rows, raw_scores
+
+
+def random_case(seed, row_counts):
+    rng = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    n_rows, n_classes = pick(*row_counts), pick(0, 0, 2, 2, 3)
+    n_columns = pick(1, 2, 5, 9, 33)
+    X, y = make_rows(n_rows, n_columns, n_classes, seed, pick(0, 0.2), pick(None, None, 4))
+    X = X.astype(pick(np.float32, np.float64), order=pick("C", "F"))
+    parameters = {
+        "n_estimators": 2,
+        "learning_rate": pick(0.1, 1),
+        "max_bin": pick(3, 17, 256, 256),
+        "min_child_weight": pick(0, 1, 10),
+        "reg_lambda": pick(0, 1),
+        "reg_alpha": pick(0, 0, 0.5),
+        "gamma": pick(0, 0, 0.3),
+        "max_delta_step": pick(0, 0, 0.5),
+        "leaf_method": pick("newton", "newton", "gradient"),
+        "subsample": pick(1, 0.8, 0.3),
+        "colsample_bytree": pick(1, 1, 0.8, 0.3),
+        "colsample_bylevel": pick(1, 1, 0.6),
+        "colsample_bynode": pick(1, 1, 0.6),
+        "random_state": seed,
+        **pick(
+            {"max_depth": pick(1, 3, 4)},
+            {"max_depth": pick(1, 3, 4)},
+            {"max_depth": 4, "max_leaves": 6},
+            {"max_depth": 0, "max_leaves": 6, "grow_policy": "lossguide"},
+        ),
+    }
+    weights = pick(None, rng.choice([0, 1e-3, 1, 7], n_rows) + (np.arange(n_rows) < 5))
+    estimator = GPUBoostClassifier if n_classes else GPUBoostRegressor
+    return estimator(**parameters), X, y, weights
+
+
+def outcome(model, X, y, weights, **changes):
+    model.set_params(**changes)
+    model.fit(X, y, weights, eval_set=[(X, y)], sample_weight_eval_set=[weights])
+    scores = backend.to_host(raw_scores(model, X))
+    nodes = model.trees_to_dataframe().to_csv()
+    return model.fingerprint(), scores.tobytes(), model.evals_result_, nodes
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_threads_do_not_matter(seed):
+    case = random_case(seed, (5, 300, 9000, 70_000))
+    expected = outcome(*case, device="cpu", n_jobs=1)
+    assert outcome(*case, n_jobs=2) == expected
+    with mock.patch.object(backend, "count_threads", return_value=5):
+        assert outcome(*case) == expected
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_cuda_equals_cpu(cupy, seed):
+    model, X, y, weights = random_case(100 + seed, (5, 33, 700, 5000))
+    expected = outcome(model, X, y, weights, device="cpu")
+    if seed % 2:
+        X, y, weights = (None if part is None else cupy.asarray(part) for part in (X, y, weights))
+    assert outcome(model, X, y, weights, device="cuda") == expected
+    assert model.device_ == "cuda:0"
+
+
+def tuned(**changes):
+    """Make every device that is opened use other sizes."""
+    choose = backend.choose_device
+
+    def choose_tuned(*arguments):
+        device = choose(*arguments)
+        device.tuning = device.tuning._replace(**changes)
+        return device
+
+    return mock.patch("gpuboost.estimators.base.choose_device", choose_tuned)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"max_depth": 7},
+        {"max_depth": 0},
+        {"max_depth": 0, "max_leaves": 40},
+        {"max_depth": 0, "max_leaves": 40, "grow_policy": "lossguide"},
+    ],
+)
+@pytest.mark.parametrize(
+    "tuning", [{"histogram_bytes": 1}, {"batch_size": 3}, {"batch_size": 1000, "shortest_run": 7}]
+)
+def test_batches_and_histogram_memory_do_not_matter(shape, tuning):
+    case = GPUBoostRegressor(n_estimators=2, subsample=0.9, **shape), *make_rows(3000, 6), None
+    expected = outcome(*case)
+    with tuned(**tuning):
+        assert outcome(*case) == expected
+    with mock.patch.object(booster, "MOST_RECORDED_STEPS", 0):
+        assert outcome(*case) == expected
+
+
+@pytest.mark.parametrize("tuning", [{}, {"histogram_bytes": 400_000}])
+def test_cuda_equals_cpu_with_more_nodes_than_lanes(cupy, tuning):
+    model = GPUBoostRegressor(n_estimators=1, max_depth=11, max_bin=64, reg_lambda=0)
+    case = model, *make_rows(650, 2), None
+    expected = outcome(*case, device="cpu")
+    assert model.trees_to_dataframe()["depth"].value_counts().max() > 64
+    with tuned(**tuning):
+        assert outcome(*case, device="cuda") == expected
+
+
+def test_rounds_are_chosen_alike(cupy):
+    model = GPUBoostRegressor(learning_rate=1, max_depth=1, early_stopping_rounds=2)
+    X, y = make_rows(60, 2)
+    weights = np.arange(60) % 3
+    results = [
+        (model.set_params(device=name).fit(X, y, weights).fingerprint(), model.evals_result_)
+        for name in ("cpu", "cuda")
+    ]
+    assert results[0] == results[1]
+
+
+def test_offsets_beyond_32_bits(device, tmp_path, request):
+    """Rows of bins 64 MiB apart, in a sparse file, put the later ones past 2^32."""
+    X, y = make_rows(80, 3)
+    y[-5:] += 10
+    model = GPUBoostRegressor(n_estimators=2, max_depth=3, colsample_bytree=0.5)
+    expected = outcome(model, X, y, None, device="cpu")
+    xp = request.getfixturevalue("cupy") if device == "cuda" else np
+    empty, paths = xp.empty, (tmp_path / str(index) for index in range(100))
+
+    def sparse_empty(shape, dtype="float64"):
+        if np.prod(shape) < 2**32 or xp.__name__ == "cupy":
+            return empty(shape, dtype)
+        values = np.memmap(next(paths), dtype, "w+", shape=shape)
+        return values if xp is np else xp.ndarray(values)
+
+    with tuned(row_alignment=1 << 26), mock.patch.object(xp, "empty", sparse_empty):
+        assert outcome(model, X, y, None, device=device) == expected
+
+
+def test_a_program_runs_when_no_helper_turns_up():
+    X, y = make_rows(50_000, 4)
+    model = GPUBoostRegressor(n_estimators=2, n_jobs=1).fit(X, y)
+    expected = model.fingerprint()
+    device = CpuDevice(4)
+    device._helpers = mock.Mock()
+    with mock.patch("gpuboost.estimators.base.choose_device", return_value=device):
+        assert model.fit(X, y).fingerprint() == expected
+    assert device._helpers.submit.called
