@@ -64,13 +64,17 @@ def count_bytes(model, work):
     summed = sampled + cover[[left, left + 1]].min(axis=0).sum()
     stride = -(-work.n_columns // SECTOR) * SECTOR
     listed, slot = 4 * (work.subsample < 1), 256 * 16 * work.n_columns
+    # A column-major copy has a sector to every 32 rows, of which a node holds one in 2^depth.
+    bin_bytes = SECTOR
+    if work.n_columns <= SECTOR:
+        bin_bytes = (2.0 ** parents["depth"] / work.subsample).clip(upper=SECTOR)
     return {
         "assign_bins": 5 * work.n_rows * work.n_columns,
         "compute_gradients": 32 * everyone,
         "round_gradients": (24 + listed) * sampled,
         "build_histograms": (stride + 8) * summed + slot * (work.rounds + len(parents)),
         "search_splits": slot * (work.rounds + 3 * len(parents)),
-        "partition": (16 + SECTOR) * parents["cover"].sum(),
+        "partition": ((16 + bin_bytes) * parents["cover"]).sum(),
         "find_leaves": (min(stride, SECTOR * work.depth) + 4) * everyone,
         "sum_groups": (20 + listed) * sampled,
         "add_leaf_values": 20 * everyone,

@@ -33,6 +33,7 @@ class Tuning(NamedTuple):
     items_wanted: int  # histogram work items that keep the device busy
     shortest_run: int  # the fewest rows worth a histogram work item of their own
     chunk_size: int  # rows in one partition work item
+    widest_column_copy: int  # the most columns for which partition gets a column-major copy
 
 
 class Device(ABC):
@@ -75,10 +76,6 @@ class Device(ABC):
     @abstractmethod
     def partition(self, growth: Growth, cells: Cells) -> None:
         """Send the rows of each node in the batch to its children."""
-
-    @abstractmethod
-    def partition_cells(self, cells: Cells) -> Cells:
-        """The bins in the layout that `partition` reads fastest."""
 
     @abstractmethod
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:

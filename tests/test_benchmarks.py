@@ -42,7 +42,7 @@ def test_bytes_are_counted_from_the_trees():
     column = np.arange(8.0)
     model = GPUBoostRegressor(n_estimators=1, max_depth=2).fit(column[:, None], column > 1)
     moved = profile.count_bytes(model, Workload(8, 1, depth=2, rounds=1))
-    assert moved["partition"] == 8 * 48
+    assert moved["partition"] == 8 * 17
     assert moved["build_histograms"] == (8 + 2) * 40 + 2 * 4096
 
 

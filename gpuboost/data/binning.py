@@ -42,6 +42,14 @@ def empty_cells(device: Device, n_rows: int, n_columns: int) -> Cells:
     return Cells(device.xp.empty((n_rows, stride), "uint8"), n_rows, n_columns, stride, 1)
 
 
+def by_column(cells: Cells, device: Device) -> Cells:
+    values = device.xp.empty((cells.n_columns, cells.n_rows), "uint8")
+    copy = Cells(values, cells.n_rows, cells.n_columns, 1, cells.n_rows)
+    n_blocks = divide_up(cells.n_rows, binning.TRANSPOSE_BLOCK)
+    device.over_warps(binning.transpose, n_blocks, cells, copy, cost=values.size // n_blocks)
+    return copy
+
+
 def find_cuts(table: Table, weights: Array | None, max_bin: int, device: Device) -> Cuts:
     """Cut each column into bins of about equal counts, from a sample of the rows with weight.
 

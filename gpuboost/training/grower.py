@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backend import Device
-from ..data.binning import empty_cells
+from ..data.binning import by_column, empty_cells
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
 from ..kernels.portable import frontier, gradients, sampling, split
 from . import workspace
@@ -29,7 +29,8 @@ class Grower:
     ) -> None:
         self._device, self._cells, self._sampler, self._seed = device, cells, sampler, seed
         self._penalties = penalties
-        self._partition_cells = device.partition_cells(cells)
+        narrow = cells.n_columns <= device.tuning.widest_column_copy
+        self._partition_cells = by_column(cells, device) if narrow else cells
         self._columns = workspace.plan_columns(device, parameters, cells.n_columns)
         self._gathers = self._columns.per_tree <= GATHER_SHARE * cells.n_columns
         self._summed_cells = cells

@@ -77,6 +77,7 @@ class CpuDevice(Device):
             items_wanted=BLOCKS_PER_THREAD * n_threads,
             shortest_run=histogram.BATCH,
             chunk_size=partition.CHUNK_SIZE,
+            widest_column_copy=1 << 30,
         )
 
     def __enter__(self) -> Self:
@@ -108,12 +109,6 @@ class CpuDevice(Device):
 
     def partition(self, growth: Growth, cells: Cells) -> None:
         self.over_items(partition.partition, cells.n_rows, growth, cells, cost=2)
-
-    def partition_cells(self, cells: Cells) -> Cells:
-        values = np.empty((cells.n_columns, cells.n_rows), np.uint8)
-        by_column = Cells(values, cells.n_rows, cells.n_columns, 1, cells.n_rows)
-        self.over_items(partition.transpose, values.size, cells, by_column)
-        return by_column
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         return _Program(launches, self._helpers, self.n_threads)

@@ -4,16 +4,18 @@ from ..formulas.fixed_point import entry_row
 from ..formulas.walk import goes_right
 from ..formulas.work import count_chunks, find_chunk, reserve_places
 from ..layout import LOOKAHEAD, MAX_BINS, Cells, Growth
-from ..scalars import divide_up, int64
+from ..scalars import int64
 from ..team import Team, local_ints, my_items
 from .intrinsics import prefetch
 
 CHUNK_SIZE = 2048
-TRANSPOSE_BLOCK = 256
 
 
 def partition(team: Team, growth: Growth, cells: Cells) -> None:
-    """A thread sorts a chunk into two lists with no branch, then copies them into place."""
+    """A thread sorts a chunk into two lists with no branch, then copies them into place.
+
+    `cells` is column-major.
+    """
     entries = growth.entries
     sides, left, right = local_ints(MAX_BINS), local_ints(CHUNK_SIZE), local_ints(CHUNK_SIZE)
     for item in my_items(team, count_chunks(growth)):
@@ -34,13 +36,3 @@ def partition(team: Team, growth: Growth, cells: Cells) -> None:
             entries[left_place + index] = left[index]
         for index in range(n_right):
             entries[right_place + index] = right[index]
-
-
-def transpose(team: Team, cells: Cells, by_column: Cells) -> None:
-    """Copy bins column by column, so that a partition reads one byte a row and not a cache line."""
-    for block in my_items(team, divide_up(cells.n_rows, TRANSPOSE_BLOCK)):
-        first = block * TRANSPOSE_BLOCK
-        for column in range(cells.n_columns):
-            for row in range(first, min(first + TRANSPOSE_BLOCK, cells.n_rows)):
-                cell = cells.values[row * cells.row_stride + column]
-                by_column.values[column * by_column.column_stride + row] = cell

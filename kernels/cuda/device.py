@@ -78,6 +78,7 @@ class CudaDevice(Device):
             items_wanted=2 * self._histogram_blocks,
             shortest_run=4 * histogram.BLOCK_SIZE,
             chunk_size=partition.CHUNK_SIZE,
+            widest_column_copy=histogram.TILE_WIDTH,  # wider tables need the memory more
         )
 
     def __enter__(self) -> Self:
@@ -123,9 +124,6 @@ class CudaDevice(Device):
     def partition(self, growth: Growth, cells: Cells) -> None:
         n_chunks = cells.n_rows // partition.CHUNK_SIZE + len(growth.frontier.parents)
         self.over_warps(partition.partition, n_chunks, growth, cells)
-
-    def partition_cells(self, cells: Cells) -> Cells:
-        return cells  # a second copy would not leave room for large tables
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         calls = [self._bind(launch) for launch in launches]

@@ -23,9 +23,9 @@ def partition(team: Team, growth: Growth, cells: Cells) -> None:
         size = chunk.end - chunk.begin
         for turn in range(PER_LANE):
             held[turn] = growth.entries[chunk.begin + min(turn * WARP_SIZE + lane(), size - 1)]
-        sides = 0
+        sides, start = 0, chunk.column * cells.column_stride
         for turn in range(PER_LANE):
-            cell = int64(cells.values[entry_row(held[turn]) * cells.row_stride + chunk.column])
+            cell = int64(cells.values[start + entry_row(held[turn]) * cells.row_stride])
             real = int64(turn * WARP_SIZE + lane() < size)
             sides |= (goes_right(growth.rules, chunk.rule, cell) & real) << turn
         _, n_right = warp_prefix(count_bits(sides))

@@ -8,9 +8,10 @@ import math
 
 from ..layout import MAX_BINS, MISSING_BIN, Cells
 from ..scalars import Floats, Ints, bits_float, divide_up, float64, float_bits
-from ..team import Team, my_items
+from ..team import Team, lane, my_items, my_warp_items, n_lanes
 
 ROW_BLOCK = 64
+TRANSPOSE_BLOCK = 256
 
 
 def _run_edge(values: Floats, index: int, direction: int, limit: int) -> int:
@@ -120,3 +121,13 @@ def assign_bins(
             value = float64(raw.values[row * raw.row_stride + position * raw.column_stride])
             cell = bin_of(value, cuts, column * MAX_BINS)
             cells.values[(first_row + row) * cells.row_stride + column] = cell
+
+
+def transpose(team: Team, cells: Cells, by_column: Cells) -> None:
+    """Copy bins column by column, so that a partition reads a byte a row and not a cache line."""
+    for block in my_warp_items(team, divide_up(cells.n_rows, TRANSPOSE_BLOCK)):
+        first = block * TRANSPOSE_BLOCK
+        for column in range(cells.n_columns):
+            for row in range(first + lane(), min(first + TRANSPOSE_BLOCK, cells.n_rows), n_lanes()):
+                cell = cells.values[row * cells.row_stride + column]
+                by_column.values[column * by_column.column_stride + row] = cell
