@@ -3,10 +3,11 @@
 from unittest import mock
 
 import numpy as np
+import scipy.sparse
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 from gpuboost.backend import open_gpu, to_host
-from gpuboost.data import binning
+from gpuboost.data import cutting
 
 
 def cases():
@@ -21,14 +22,19 @@ def cases():
     yield GPUBoostRegressor(colsample_bytree=0.4), X.astype(np.float32), y, {}
     yield GPUBoostClassifier(eval_metric=["error", "logloss"], **leaf_wise), X, y > 0, {}
     yield GPUBoostClassifier(eval_metric=["merror", "mlogloss"]), X, np.digitize(y, [-1, 1]), {}
+    levels = np.column_stack([X[:, 0], np.arange(300) % 5, np.arange(300) % 40])
+    yield GPUBoostRegressor(categorical_features=[1, 2]), levels, y, {}
+    yield GPUBoostRegressor(categorical_features=[1], colsample_bynode=0.7), levels, y, {}
+    yield GPUBoostRegressor(), scipy.sparse.csr_array(X * (abs(X) > 1)), y, {}
 
 
 def run():
     """Each case on the GPU, checked against the CPU."""
-    with open_gpu(0) as device, mock.patch.object(binning, "SAMPLE_SIZE", 200):
+    with open_gpu(0) as device, mock.patch.object(cutting, "SAMPLE_SIZE", 200):
         for model, X, y, options in cases():
             results = []
-            for name, rows in ("cpu", X), ("cuda", device.put(X)):
+            resident = device.put(X) if isinstance(X, np.ndarray) else X
+            for name, rows in ("cpu", X), ("cuda", resident):
                 model.set_params(n_estimators=1, max_depth=3, device=name)
                 model.fit(rows, y, eval_set=[(rows, y)], **options)
                 outputs = getattr(model, "predict_proba", model.predict)(rows), model.apply(rows)

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .data.dataset import Dataset
     from .estimators.classifier import GPUBoostClassifier
     from .estimators.loading import load_model
     from .estimators.regressor import GPUBoostRegressor
 
 __version__ = "0.1.0"
-__all__ = ["GPUBoostClassifier", "GPUBoostRegressor", "load_model"]
+__all__ = ["Dataset", "GPUBoostClassifier", "GPUBoostRegressor", "load_model"]
 
 # Imported on first use, so that the command line starts without scikit-learn and Numba.
 _MODULES = {
+    "Dataset": ".data.dataset",
     "GPUBoostClassifier": ".estimators.classifier",
     "GPUBoostRegressor": ".estimators.regressor",
     "load_model": ".estimators.loading",

@@ -1,6 +1,8 @@
 """Choosing a device, and telling where an array lives. Nothing here touches a GPU unasked."""
 
 import os
+import re
+import sys
 from typing import Any
 
 import joblib
@@ -9,11 +11,12 @@ import numpy as np
 from .kernels.cpu.device import CpuDevice
 from .kernels.device import Array, Device
 
-__all__ = ["Array", "Device", "as_array", "choose_device", "gpu_of", "place", "to_host"]
+__all__ = ["Array", "Device"]  # the interface is defined with the kernels
 
 # With device="auto", a host table of fewer cells than this stays on the CPU.
 SMALLEST_GPU_TABLE = 2_000_000
 
+DEVICES = "'auto', 'cpu', 'cuda' or a card such as 'cuda:1'"
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
@@ -46,6 +49,10 @@ def as_array(values: Any) -> Array:
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
+
+
+def array_module(array: Array) -> Any:
+    return np if gpu_of(array) is None else sys.modules["cupy"]
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -92,6 +99,15 @@ def open_gpu(ordinal: int) -> Device:
             f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
         )
     return device.CudaDevice(ordinal)
+
+
+def is_device(request: Any) -> bool:
+    return isinstance(request, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", request))
+
+
+def check_device(request: Any) -> None:
+    if not is_device(request):
+        raise ValueError(f"device is {request!r}, but must be {DEVICES}.")
 
 
 def choose_device(request: str, n_jobs: int | None, n_cells: int, home: int | None) -> Device:

@@ -33,6 +33,8 @@ class Tuning(NamedTuple):
     items_wanted: int  # histogram work items that keep the device busy
     shortest_run: int  # the fewest rows worth a histogram work item of their own
     chunk_size: int  # rows in one partition work item
+    sparse_run: int  # rows in one work item of a sparse histogram
+    sparse_tiles: int  # ranges of columns that such a run is cut into
     widest_column_copy: int  # the most columns for which partition gets a column-major copy
 
 

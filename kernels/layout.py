@@ -2,7 +2,7 @@
 
 A *cell* is one byte: the bin of a value. Bin 0 is for missing values.
 A *rule* says which bins go right. Rule `2 * t + m` sends the bins above `t` right, and
-missing values too if `m` is 1.
+missing values too if `m` is 1. Rules from `SET_RULE` up are arbitrary sets of bins.
 An *entry* is a sampled row with its rounded gradient and hessian, in one int64.
 A *step* splits a batch of nodes, partitions their entries, and finds the children's best splits.
 A *slot* holds one node's histogram: an int64 gradient and hessian for each bin of each column.
@@ -16,7 +16,7 @@ MISSING_BIN = 0
 MAX_BINS = 256
 RULE_WORDS = 8  # a rule is stored as 256 bits, in uint32 words
 LEAF_RULE = 2 * 255  # sends nothing right
-N_THRESHOLD_RULES = 2 * MAX_BINS
+SET_RULE = 2 * MAX_BINS
 LONGEST_RUN = 65536  # so many 16-bit values always fit a 32-bit sum
 LOOKAHEAD = 48  # spare entries after the buffers, which a prefetch may read
 
@@ -36,14 +36,27 @@ N_NODES, OPEN_HEAD, OPEN_TAIL, N_FREE, N_FRESH, RUN_LENGTH, NEXT_ITEM = range(N_
 DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
 
 
+class Sparsity(NamedTuple):
+    """How to read a table that stores only some cells, as ascending *places* row by row.
+
+    A place is a bin's number among the bins of all columns.
+    """
+
+    row_begin: Ints
+    row_end: Ints
+    first_bin: Ints  # for each column, its first place; then the total
+    zero_bin: Ints  # for each column, the bin of the cells that are not stored
+
+
 class Cells(NamedTuple):
-    """A table of bins, or of raw values. Strides count elements."""
+    """A table of bins, or of raw values. Strides count elements, and a sparse table has none."""
 
     values: Ints
     n_rows: int
     n_columns: int
     row_stride: int
     column_stride: int
+    sparsity: Sparsity | None = None
 
 
 class Rows(NamedTuple):
@@ -116,6 +129,7 @@ class Limits(NamedTuple):
     reserved_slots: int  # the most that one step can need
     runs_wanted: int
     shortest_run: int
+    longest_run: int
     chunk_size: int
 
 
@@ -148,3 +162,4 @@ class TreeLog(NamedTuple):
     value: Floats
     gain: Floats
     cover: Floats
+    sets: Ints | None  # the bits of each node's rule, if any column has set splits

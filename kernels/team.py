@@ -78,6 +78,11 @@ def atomic_add(values: Ints, index: int, amount: int) -> int:
     return old
 
 
+def add_in_turn(values: Ints, index: int, amount: int) -> None:
+    """Add to an element that a CPU block has to itself, but that GPU warps share."""
+    values[index] += amount
+
+
 def atomic_max(values: Ints, index: int, value: int) -> None:
     """Raise an element to `value` indivisibly. Compiled as one instruction."""
     values[index] = max(values[index], value)

@@ -1,6 +1,7 @@
 """Made-up tables for tests."""
 
 import numpy as np
+import pandas as pd
 
 
 def make_rows(n_rows, n_columns, n_classes=0, seed=0, missing=0.1, levels=None):
@@ -20,3 +21,27 @@ def make_rows(n_rows, n_columns, n_classes=0, seed=0, missing=0.1, levels=None):
 
 def raw_scores(model, X):
     return getattr(model, "decision_function", model.predict)(X)
+
+
+def make_frame(n_rows, seed=0):
+    """A column of every kind, each with some missing, and a quantity that depends on them all."""
+    rng = np.random.default_rng(seed)
+    amount, count = rng.normal(size=n_rows), rng.integers(0, 9, n_rows)
+    flag, colour = rng.random(n_rows) < 0.5, rng.integers(4, size=n_rows)
+    shop, seconds = rng.integers(60, size=n_rows), rng.integers(0, 86400 * 400, n_rows)
+    wait = rng.integers(0, 9000, n_rows)
+    y = amount + count / 3 + 2 * flag + 2 * (colour % 2) + shop % 4 + (seconds % 86400) / 3e4
+    frame = pd.DataFrame(
+        {
+            "amount [€]": amount,
+            "count": count,
+            "flag": flag,
+            "colour": np.array(["red", "green", "blue", "nan"])[colour],
+            "shop": [f"shop {index}" for index in shop],
+            "when": pd.Timestamp("2025-01-01", tz="Europe/Paris") + pd.to_timedelta(seconds, "s"),
+            "wait": pd.to_timedelta(wait, "ms"),
+        }
+    )
+    for name in frame.columns.drop(["count", "flag"]):
+        frame[name] = frame[name].mask(rng.random(n_rows) < 0.05)
+    return frame, y + wait / 3000

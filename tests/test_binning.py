@@ -3,15 +3,17 @@ import pytest
 
 from gpuboost import GPUBoostRegressor
 from gpuboost.backend import choose_device
-from gpuboost.data import binning
-from gpuboost.data.intake import Table
+from gpuboost.data import binning, cutting
+from gpuboost.data.survey import survey
+from gpuboost.data.tables import open_table
 
 
 def bins_of(values, max_bin=256, device="cpu"):
-    table = Table(np.asarray(values)[:, None])
+    table = open_table(np.asarray(values)[:, None])
     with choose_device(device, None, 0, None) as place:
-        cuts = binning.find_cuts(table, None, max_bin, place)
-        return cuts.packed, place.get(binning.bin_table(table, cuts, place).values)[:, 0]
+        schema = survey(table, None, None, max_bin, place)
+        cells, _ = binning.bin_table(table, schema, place)
+        return schema.cuts.values, place.get(cells.values)[:, 0]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -47,7 +49,7 @@ def test_a_common_value_has_its_own_bin_and_wastes_no_others(common):
 
 @pytest.mark.parametrize("rare", [-1, 1])
 def test_a_value_that_the_sample_misses_is_still_split_off(monkeypatch, rare):
-    monkeypatch.setattr(binning, "SAMPLE_SIZE", 10)
+    monkeypatch.setattr(cutting, "SAMPLE_SIZE", 10)
     values = np.zeros(5000)
     values[77] = rare
     bins = bins_of(values)[1]

@@ -24,7 +24,7 @@ X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
         ({"X": np.empty((4, 0))}, "X is empty"),
         ({"X": np.broadcast_to(0.0, (2**31, 1))}, "X is too large"),
         ({"X": [1, 2, 3, 4]}, "Reshape your data"),
-        ({"X": X * 1j}, "complex"),
+        ({"X": X * 1j}, "Complex"),
         ({"eval_set": (X, Y)}, "list of pairs"),
         ({"eval_set": [(X[:, :1], Y)]}, r"eval_set\[0\]: X has 1 features"),
         ({"eval_set": [(X, Y)], "sample_weight_eval_set": []}, "has 0 entries"),

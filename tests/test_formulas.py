@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from gpuboost.backend import choose_device
-from gpuboost.data.binning import shuffled_rows
+from gpuboost.data.cutting import shuffled_rows
 from gpuboost.data.sums import sum_pairs
 from gpuboost.kernels.formulas import elementary
 from gpuboost.kernels.formulas.fixed_point import entry_gradient, entry_hessian, make_entry

@@ -4,7 +4,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -179,16 +178,6 @@ def test_many_trees_survive_being_collected_in_parts():
     model = GPUBoostRegressor(n_estimators=70, max_depth=12).fit(X, y, eval_set=[(X, y)])
     error = metrics.root_mean_squared_error(y, model.predict(X))
     assert model.evals_result_["validation_0"]["rmse"][-1] == pytest.approx(error, rel=1e-12)
-
-
-def test_frame_columns_are_matched_by_name():
-    X, y = make_rows(200, 3)
-    frame = pd.DataFrame(X, columns=["a", "b", "c"])
-    model = GPUBoostRegressor(n_estimators=5).fit(frame, y)
-    assert (model.predict(frame[["c", "a", "b"]].assign(d=1)) == model.predict(X)).all()
-    assert model.feature_names_in_[model.feature_importances_.argmax()] == "a"
-    with pytest.raises(ValueError, match=r"lacks.*'b'"):
-        model.predict(frame[["a", "c"]])
 
 
 def test_seeds():

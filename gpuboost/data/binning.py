@@ -1,45 +1,39 @@
-"""Finding a table's cut points, and turning tables into bins."""
+"""Turning tables into bins on a device."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..backend import Array, Device
-from ..kernels.formulas.random import BIN_SAMPLE
-from ..kernels.layout import MAX_BINS, Cells
-from ..kernels.portable import binning, sampling
+from ..backend import Array, Device, place
+from ..kernels.layout import Cells, Sparsity
+from ..kernels.portable import binning
+from ..kernels.portable.binning import CutTable
 from ..kernels.scalars import divide_up
 from ..model.cuts import Cuts
-from .intake import BLOCK_CELLS, Table
+from ..model.schema import Schema, Statistics
+from .cutting import BLOCK_CELLS, as_floats
+from .tables import ArrayTable, SparseTable, Table
+from .values import read_features
 
-SAMPLE_SIZE = 1 << 17
+Codes = list[tuple[Array, int]]
 
-
-class Examples(NamedTuple):
-    """Binned rows with their targets and weights, on a device."""
-
-    cells: Cells
-    targets: Array
-    weights: Array | None
-
-    def take(self, rows: Array) -> "Examples":
-        cells = self.cells._replace(values=self.cells.values[rows], n_rows=len(rows))
-        return Examples(
-            cells, self.targets[rows], None if self.weights is None else self.weights[rows]
-        )
-
-
-def shuffled_rows(device: Device, size: int, n_rows: int, seed: int, purpose: int) -> Array:
-    """`size` distinct row numbers, the same on every device."""
-    rows = device.xp.empty(size, "int64")
-    device.over_items(sampling.shuffle_rows, size, rows, size, n_rows, seed, purpose, cost=5)
-    return rows
+FEWEST_BATCH_ROWS = 2048  # reading a column costs some microseconds, however few its rows
 
 
 def empty_cells(device: Device, n_rows: int, n_columns: int) -> Cells:
     alignment = device.tuning.row_alignment
     stride = divide_up(n_columns, alignment) * alignment
     return Cells(device.xp.empty((n_rows, stride), "uint8"), n_rows, n_columns, stride, 1)
+
+
+def widened(cells: Cells, n_extra: int, device: Device) -> Cells:
+    """A copy on this device, with room for more features."""
+    wider = empty_cells(device, cells.n_rows, cells.n_columns + n_extra)
+    size = max(BLOCK_CELLS // cells.n_columns, 1)
+    for first in range(0, cells.n_rows, size):
+        block = slice(first, first + size), slice(cells.n_columns)
+        wider.values[block] = place(cells.values[block], device)
+    return wider
 
 
 def by_column(cells: Cells, device: Device) -> Cells:
@@ -50,40 +44,94 @@ def by_column(cells: Cells, device: Device) -> Cells:
     return copy
 
 
-def find_cuts(table: Table, weights: Array | None, max_bin: int, device: Device) -> Cuts:
-    """Cut each column into bins of about equal counts, from a sample of the rows with weight.
-
-    The sample does not depend on `random_state`, so bins belong to the table and not to a fit.
-    """
-    xp = device.xp
-    counted = None if weights is None else xp.flatnonzero(weights)
-    n_rows = table.n_rows if counted is None else len(counted)
-    size = min(n_rows, SAMPLE_SIZE)
-    rows = xp.arange(size)
-    if size < n_rows:
-        rows = xp.sort(shuffled_rows(device, size, n_rows, 0, BIN_SAMPLE))
-    rows = rows if counted is None else counted[rows]
-
-    values = xp.empty((table.n_columns, MAX_BINS), "float64")
-    counts = xp.empty(table.n_columns, "int64")
-    width = BLOCK_CELLS // size
-    for first in range(0, table.n_columns, width):
-        columns = slice(first, first + width)
-        sample = table.sample(rows, columns, device).T.copy()
-        sample.sort(axis=1)
-        arguments = sample, len(sample), size, max_bin - 2, size < n_rows
-        outputs = values[columns], counts[columns]
-        device.over_items(binning.choose_cuts, len(sample), *arguments, *outputs, cost=50_000)
-    return Cuts(device.get(values), device.get(counts).astype(np.int64))
+def cut_table(cuts: Cuts, device: Device) -> CutTable:
+    return CutTable(device.put(cuts.values), device.put(cuts.starts))
 
 
-def bin_table(table: Table, cuts: Cuts, device: Device) -> Cells:
-    cells = empty_cells(device, table.n_rows, table.n_columns)
-    cut_values = device.put(cuts.values)
-    for first_row, raw in table.blocks(device):
-        n_items = divide_up(raw.n_rows, binning.ROW_BLOCK) * raw.n_columns
-        cost = 3 * min(raw.n_rows, binning.ROW_BLOCK)
-        device.over_items(
-            binning.assign_bins, n_items, raw, cut_values, cells, first_row, 0, cost=cost
-        )
-    return cells
+def bin_block(
+    device: Device, block: Array, cuts: CutTable, cells: Cells, first_row: int, first_column: int
+) -> None:
+    """Bin rows by features of raw values, reading them in the order that they are stored."""
+    n_rows, n_columns = block.shape
+    if abs(block.strides[0]) < abs(block.strides[1]):
+        raw = Cells(as_floats(block.T, device), n_rows, n_columns, 1, n_rows)
+    else:
+        raw = Cells(as_floats(block, device), n_rows, n_columns, n_columns, 1)
+    n_items = divide_up(n_rows, binning.ROW_BLOCK) * n_columns
+    arguments = raw, cuts, cells, first_row, first_column
+    device.over_items(
+        binning.assign_bins, n_items, *arguments, cost=3 * min(n_rows, binning.ROW_BLOCK)
+    )
+
+
+def _bin_sparse(table: SparseTable, cuts: Cuts, device: Device) -> Cells:
+    matrix, on_device = table.matrix, cut_table(cuts, device)
+    places = device.xp.empty(matrix.nnz, "int32")
+    for first in range(0, matrix.nnz, BLOCK_CELLS):
+        part = slice(first, min(first + BLOCK_CELLS, matrix.nnz))
+        raw = device.put(matrix.data[part].astype(np.float64, copy=False))
+        columns = device.put(matrix.indices[part].astype(np.int32, copy=False))
+        arguments = raw, columns, len(raw), on_device, places[part]
+        device.over_items(binning.assign_places, len(raw), *arguments, cost=5)
+    row_starts = device.put(matrix.indptr.astype(np.int64))
+    first_bin = cuts.starts + 2 * np.arange(table.n_columns + 1)
+    zero_bin = 1 + np.diff(np.concatenate([[0], np.cumsum(cuts.values < 0)])[cuts.starts])
+    sparsity = Sparsity(
+        row_starts[:-1], row_starts[1:], device.put(first_bin), device.put(zero_bin)
+    )
+    return Cells(places, table.n_rows, table.n_columns, 0, 0, sparsity)
+
+
+def _bin_columns(
+    table: Table, positions: Sequence[int], schema: Schema, cells: Cells, device: Device
+) -> Codes:
+    xp, cuts, labels = device.xp, cut_table(schema.cuts, device), schema.labels
+    codes = {at: xp.empty(table.n_rows, "int32") for at in schema.many_levels}
+    size = min(max(BLOCK_CELLS // 2 // cells.n_columns, FEWEST_BATCH_ROWS), table.n_rows)
+    staging = (np if table.home is None else xp).empty(cells.n_columns * size, "float64")
+    first = 0
+    for batch in table.batches(positions, size):
+        rows = slice(first, first + len(batch[0]))
+        block = staging[: cells.n_columns * len(batch[0])].reshape(cells.n_columns, -1)
+        extra = schema.n_columns
+        for at, values in enumerate(batch):
+            (own, *parts), level_codes = read_features(values, schema.column(at), labels[at], first)
+            block[at] = own if table.home is None else place(own, device)
+            for part in parts:
+                block[extra] = part
+                extra += 1
+            if level_codes is not None:
+                codes[at][rows] = place(level_codes, device)
+        bin_block(device, block.T, cuts, cells, first, 0)
+        first = rows.stop
+    if first != table.n_rows:
+        raise ValueError(f"The table had {table.n_rows:,} rows, but {first:,} when it was read.")
+    return [(values, len(schema.special[at].levels) + 2) for at, values in codes.items()]
+
+
+def bin_table(table: Table, schema: Schema, device: Device) -> tuple[Cells, Codes]:
+    """The bins of the features that need no target, and the codes of columns of many levels."""
+    positions = table.match(schema)
+    if isinstance(table, SparseTable) and not schema.special:
+        return _bin_sparse(table, schema.cuts, device), []
+    cells = empty_cells(device, table.n_rows, len(schema.cuts.counts))
+    if schema.special or not isinstance(table, ArrayTable):
+        return cells, _bin_columns(table, positions, schema, cells, device)
+    cuts, size = cut_table(schema.cuts, device), max(BLOCK_CELLS // table.n_columns, 1)
+    for first in range(0, table.n_rows, size):
+        bin_block(device, table.array[first : first + size], cuts, cells, first, 0)
+    return cells, []
+
+
+def add_statistics(cells: Cells, codes: Codes, statistics: Statistics, device: Device) -> Cells:
+    """The cells with the statistics that training's rows gave each level."""
+    if not statistics.tables:
+        return cells
+    wider = widened(cells, len(statistics.tables), device)
+    n_outputs, size = len(statistics.outputs), BLOCK_CELLS // len(statistics.tables)
+    tables, cuts = list(map(device.put, statistics.tables)), cut_table(statistics.cuts, device)
+    for first in range(0, cells.n_rows, size):
+        rows = [values[first : first + size] for values, _ in codes] * n_outputs
+        block = device.xp.stack([table[at] for table, at in zip(tables, rows, strict=True)])
+        bin_block(device, block.T, cuts, wider, first, cells.n_columns)
+    return wider

@@ -19,7 +19,7 @@ class PairSums:
     ) -> None:
         self._device, self._groups, self._n_groups = device, groups, n_groups
         self._results = device.xp.empty(2 + SUM_SIZE * n_groups, "int64")
-        self.pairs = Pairs(first, second, self._results[:2])
+        self.pairs, self.limbs = Pairs(first, second, self._results[:2]), self._results[2:]
         self._clock = device.xp.zeros(CLOCK_SIZE, "int64")
         self._clock[N_SAMPLED] = len(first)
 
@@ -27,7 +27,7 @@ class PairSums:
         device, n_rows, size = self._device, len(self.pairs.first), len(self._results)
         device.over_items(sums.clear, size, self._results, size)
         device.over_items(sums.find_largest, n_rows, self.pairs, n_rows)
-        arguments = self.pairs, self._groups, self._n_groups, None, self._clock, self._results[2:]
+        arguments = self.pairs, self._groups, self._n_groups, None, self._clock, self.limbs
         device.over_items(sums.sum_groups, n_rows, *arguments, cost=2)
 
     def read(self) -> list[tuple[float, float]]:

@@ -13,8 +13,8 @@ LARGEST_TARGET = 1e100
 MAX_CLASSES = 1000
 
 
-def read_column(values: Any, n_rows: int, name: str) -> Array:
-    """One value a row, left where it is."""
+def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> Array:
+    """One value a row, or perhaps `several`, left where it is."""
     if values is None:
         raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
     column = as_array(values)
@@ -26,7 +26,7 @@ def read_column(values: Any, n_rows: int, name: str) -> Array:
         message = f"A column-vector {name} was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         column = column[:, 0]
-    if column.ndim != 1:
+    if column.ndim != 1 and not (several and column.ndim == 2):
         raise ValueError(f"{name} should be a 1d array, but its shape is {column.shape}.")
     if len(column) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but {name} has {len(column):,}.")

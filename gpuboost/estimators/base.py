@@ -4,6 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,13 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..backend import Array, Device, choose_device
-from ..data.binning import Examples, bin_table, find_cuts
-from ..data.intake import Table
+from ..data.binning import add_statistics
+from ..data.dataset import Dataset, bins_of
+from ..data.examples import Examples
+from ..data.survey import survey
+from ..data.tables import Table, open_table
 from ..data.targets import read_weights
 from ..inference.description import gain_shares, node_table
 from ..inference.prediction import Predictor
-from ..model.cuts import Cuts
 from ..model.file import Path, write_model
+from ..model.schema import Schema
 from ..objectives.losses import Objective
 from ..training.parameters import Parameters, check_names, check_values
 from ..training.rounds import Job, train
@@ -28,9 +32,10 @@ from .state import Fitted, to_contents
 class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     _fitted: Fitted
 
-    def __new__(cls, **parameters: Any) -> Self:
-        check_names(parameters, cls)
-        return super().__new__(cls)
+    @wraps(Parameters.__init__)
+    def __init__(self, **parameters: Any) -> None:
+        check_names(parameters, type(self))
+        super().__init__(**parameters)
 
     def set_params(self, **parameters: Any) -> Self:
         check_names(parameters, type(self))
@@ -39,7 +44,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -59,61 +64,50 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
-        eval_set: Sequence[tuple[Any, Any]] | None = None,
+        eval_set: Sequence[Any] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
     ) -> Self:
-        """Train on a table. A fit that fails leaves an earlier fit as it was.
+        """Train on a table or a `Dataset`. A fit that fails leaves an earlier fit as it was.
 
-        `eval_set` is a list of (X, y) pairs that are scored after every round.
+        `eval_set` is a list of (X, y) pairs or datasets, which are scored after every round.
         """
         sets = _pair_up(eval_set, sample_weight_eval_set)
         check_values(self, has_eval_set=bool(sets))
-        table = Table(X)
+        table, y, sample_weight = _open(X, y, sample_weight)
         seed = secrets.randbits(63) if self.random_state is None else int(self.random_state)
-        n_cells = table.n_rows * table.n_columns
-        with choose_device(self.device, self.n_jobs, n_cells, table.home) as device:
+        with choose_device(self.device, self.n_jobs, table.n_cells, table.home) as device:
             weights = read_weights(sample_weight, table.n_rows, device)
             objective, n_outputs, classes = self._find_task(y, table.n_rows, weights, device)
             targets = self._read_targets(y, table.n_rows, classes, weights, device)
-            cuts = find_cuts(table, weights, int(self.max_bin), device)
-            training = Examples(bin_table(table, cuts, device), targets, weights)
+            if isinstance(table, Dataset):
+                schema = table.schema_for(self.max_bin, self.categorical_features)
+            else:
+                schema = survey(
+                    table, weights, self.categorical_features, int(self.max_bin), device
+                )
+            training = Examples(*bins_of(table, schema, device), targets, weights)
             validation = {
-                f"validation_{index}": self._read_set(index, each, table, cuts, classes, device)
+                f"validation_{index}": self._read_set(index, each, schema, classes, device)
                 for index, each in enumerate(sets)
             }
-            job = Job(device, self, seed, objective, n_outputs, cuts, training, validation)
+            job = Job(device, self, seed, objective, n_outputs, schema, training, validation)
             outcome = train(job)
-        self._fitted = Fitted(*outcome, classes, table.names, device.name)
+        self._fitted = Fitted(*outcome, classes, device.name)
         return self
 
     def _read_set(
-        self, index: int, values: Any, training: Table, cuts: Cuts, classes: Any, device: Device
+        self, index: int, values: Any, schema: Schema, classes: Any, device: Device
     ) -> Examples:
-        X, y, sample_weight = values
         try:
-            table = self._matching_table(X, training.n_columns, training.names)
+            table, y, sample_weight = _open(*values)
             weights = read_weights(sample_weight, table.n_rows, device)
             targets = self._read_targets(y, table.n_rows, classes, weights, device)
+            return Examples(*bins_of(table, schema, device), targets, weights)
         except ValueError as error:
             raise ValueError(f"In eval_set[{index}]: {error}") from error
-        return Examples(bin_table(table, cuts, device), targets, weights)
-
-    def _matching_table(self, X: Any, n_columns: int, names: list[str] | None) -> Table:
-        if names is not None and hasattr(X, "columns") and list(X.columns) != names:
-            missing = [name for name in names if name not in X.columns]
-            if missing:
-                raise ValueError(f"X lacks the column(s) {missing}, which training had.")
-            X = X[names]
-        table = Table(X)
-        if table.n_columns != n_columns:
-            raise ValueError(
-                f"X has {table.n_columns} features, but {type(self).__name__} is expecting "
-                f"{n_columns} features as input."
-            )
-        return table
 
     @property
     def _state(self) -> Fitted:
@@ -124,9 +118,12 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     def _predicting(self, X: Any) -> Iterator[tuple[Device, Predictor]]:
         """Rows are scored where they are, so device input gives device output."""
         model = self._state.model
-        table = self._matching_table(X, model.n_columns, self._state.names)
+        table, _, _ = _open(X, None, None)
+        if isinstance(table, Table):
+            table.match(model.schema, type(self).__name__)
         with choose_device("auto", self.n_jobs, 0, table.home) as device:
-            yield device, Predictor(device, model, bin_table(table, model.cuts, device))
+            cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
+            yield device, Predictor(device, model, cells)
 
     def _stages(self, X: Any) -> Iterator[tuple[Device, Array]]:
         with self._predicting(X) as (device, predictor):
@@ -154,8 +151,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
         """A pandas frame with one row a node. A value at or below `threshold` goes left."""
         import pandas
 
-        model = self._state.model
-        return pandas.DataFrame(node_table(model, self._state.names or range(model.n_columns)))
+        return pandas.DataFrame(node_table(self._state.model))
 
     def save_model(self, path: Path) -> None:
         """Write one file that `load_model` opens on any machine."""
@@ -180,21 +176,31 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
 
     @property
     def n_features_in_(self) -> int:
-        return self._state.model.n_columns
+        return self._state.model.schema.n_columns
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if self._state.names is None:
-            raise AttributeError("The training table had no column names.")
-        return np.array(self._state.names, object)
+        names = self._state.model.schema.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("The training table's columns were not all named by text.")
+        return np.array(names, object)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         return gain_shares(self._state.model)
 
 
+def _open(X: Any, y: Any, sample_weight: Any) -> tuple[Table | Dataset, Any, Any]:
+    """A dataset's own target and weights stand in for those not given."""
+    if not isinstance(X, Dataset):
+        return open_table(X), y, sample_weight
+    return X, X.y if y is None else y, X.sample_weight if sample_weight is None else sample_weight
+
+
 def _pair_up(eval_set: Any, weights: Any) -> list[tuple[Any, Any, Any]]:
     sets = [] if eval_set is None else eval_set
+    if isinstance(sets, list):
+        sets = [(each, None) if isinstance(each, Dataset) else each for each in sets]
     pairs = isinstance(sets, (list, tuple)) and all(isinstance(s, (list, tuple)) for s in sets)
     if not pairs or any(len(pair) != 2 for pair in sets):
         raise ValueError("eval_set must be a list of pairs, such as [(X_valid, y_valid)].")

@@ -18,7 +18,6 @@ class Fitted(NamedTuple):
     history: History
     sample: RowSample
     classes: np.ndarray | None
-    names: list[str] | None
     device: str
 
     def fingerprint(self) -> str:
@@ -64,7 +63,6 @@ def to_contents(fitted: Fitted, estimator: str, parameters: dict[str, Any]) -> C
             name: _plain(value) for name, value in parameters.items() if not callable(value)
         },
         "classes": None if fitted.classes is None else _write_classes(fitted.classes),
-        "names": fitted.names,
         "device": fitted.device,
         "history": fitted.history,
         "sample": [sample.n_rows, sample.size, sample.seed],
@@ -78,8 +76,6 @@ def from_contents(contents: Contents) -> Fitted:
     require(0 < size <= n_rows < 2**31 and 0 <= seed < 2**63, "its row sample is impossible")
     if masks.size:
         masks = masks.reshape(model.n_rounds, (n_rows + 7) // 8)
-    names = details["names"]
-    require(names is None or len(names) == model.n_columns, "its column names are miscounted")
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     sample = RowSample(n_rows, size, seed, masks)
-    return Fitted(model, details["history"], sample, classes, names, details["device"])
+    return Fitted(model, details["history"], sample, classes, details["device"])

@@ -1,14 +1,24 @@
 """Describing a model's trees: one row a node, and importance by column."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from ..model.model import Model
+from ..model.schema import FIRST_CODE, MISSING_CODE
 
 
-def node_table(model: Model, names: Sequence[Any]) -> dict[str, np.ndarray]:
+def _set_splits(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, the levels that go left in a set split, and whether missing goes right."""
+    forest = model.forest
+    left_levels, missing_right = np.full(len(forest.column), None), forest.rule % 2
+    goes_right = np.unpackbits(forest.sets.view(np.uint8), axis=1, bitorder="little")
+    for node, sides in zip(np.flatnonzero(forest.is_set_split), goes_right, strict=True):
+        levels = model.schema.column(forest.column[node]).levels
+        left_levels[node] = levels[sides[FIRST_CODE : FIRST_CODE + len(levels)] == 0].tolist()
+        missing_right[node] = sides[MISSING_CODE]
+    return left_levels, missing_right
+
+
+def node_table(model: Model) -> dict[str, np.ndarray]:
     forest, splits = model.forest, model.forest.is_split
     tree, left = forest.tree, forest.left
     roots = forest.starts[tree]
@@ -17,17 +27,24 @@ def node_table(model: Model, names: Sequence[Any]) -> dict[str, np.ndarray]:
     while len(parents := level[splits[level]]):
         level = np.concatenate([left[parents], left[parents] + 1])
         depth[level] = depth[parents[0]] + 1
+    left_levels, missing_right = _set_splits(model)
+    origins = np.zeros(len(model.sources))
+    for position, column in model.schema.special.items():
+        origins[position] = column.origin
+    names = np.array(model.schema.labels, object)[model.sources]
     return {
         "tree": tree,
         "round": tree // model.n_outputs,
         "output": tree % model.n_outputs,
         "node": np.arange(len(tree)) - roots,
         "depth": depth,
-        "feature": np.array([*names, None], object)[forest.column],
-        "threshold": model.thresholds,
+        "feature": np.append(names, [None])[forest.column],
+        "part": np.array([*model.parts, None], object)[forest.column],
+        "threshold": model.thresholds + origins[forest.column],
+        "left_levels": left_levels,
         "left": np.where(splits, left - roots, -1),
         "right": np.where(splits, left + 1 - roots, -1),
-        "missing": np.where(splits, left + forest.rule % 2 - roots, -1),
+        "missing": np.where(splits, left + missing_right - roots, -1),
         "gain": np.where(splits, forest.gain, np.nan),
         "cover": forest.cover,
         "value": np.where(splits, np.nan, forest.value),
@@ -37,5 +54,6 @@ def node_table(model: Model, names: Sequence[Any]) -> dict[str, np.ndarray]:
 def gain_shares(model: Model) -> np.ndarray:
     """Each column's share of the total gain; all zero if nothing was split."""
     splits = model.forest.is_split
-    gains = np.bincount(model.forest.column[splits], model.forest.gain[splits], model.n_columns)
+    columns = model.sources[model.forest.column[splits]]
+    gains = np.bincount(columns, model.forest.gain[splits], model.schema.n_columns)
     return np.asarray(gains / (gains.sum() or 1.0))

@@ -8,7 +8,6 @@ from ..kernels.layout import Cells, Rows
 from ..kernels.linking import Function, Variant
 from ..kernels.portable import gradients, leaves, predict
 from ..kernels.scalars import divide_up
-from ..model.forest import threshold_rules
 from ..model.model import Model
 
 NODES_PER_PASS = 1 << 14  # about what stays in a core's cache while rows stream past
@@ -20,7 +19,7 @@ class Predictor:
     def __init__(self, device: Device, model: Model, cells: Cells) -> None:
         self._device, self._model, self._cells = device, model, cells
         forest = model.forest
-        arrays = forest.starts, forest.links, threshold_rules(), forest.value
+        arrays = forest.starts, forest.links, forest.rules, forest.value
         roots, links, rules, value = map(device.put, arrays)
         self._trees = predict.Trees(roots, links, rules, value, model.n_outputs)
         self.scores = device.xp.repeat(device.put(model.start), cells.n_rows).reshape(

@@ -1,29 +1,37 @@
-"""The cut points that turn each column's values into bins."""
+"""The cut points that turn each feature's values into bins."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-
-from ..kernels.layout import MAX_BINS
 
 
 @dataclass(frozen=True)
 class Cuts:
-    values: np.ndarray  # (columns, MAX_BINS): ascending cuts, then infinity
+    values: np.ndarray  # each feature's ascending cuts, feature after feature
     counts: np.ndarray
 
     @classmethod
-    def from_packed(cls, packed: np.ndarray, counts: np.ndarray) -> "Cuts":
-        values = np.full((len(counts), MAX_BINS), np.inf)
-        values[np.arange(MAX_BINS) < counts[:, None]] = packed
-        return cls(values, counts)
+    def join(cls, parts: "Iterable[Cuts]") -> "Cuts":
+        parts = [cls(np.empty(0), np.empty(0, np.int64)), *parts]
+        values = np.concatenate([part.values for part in parts])
+        return cls(values, np.concatenate([part.counts for part in parts]))
 
-    @property
-    def packed(self) -> np.ndarray:
-        """All the cuts with no padding, column after column."""
-        return self.values[np.arange(MAX_BINS) < self.counts[:, None]]
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each feature's first cut, then the number of cuts."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
 
     @property
     def n_bins(self) -> np.ndarray:
-        """For each column, counting the bin for missing values."""
+        """For each feature, counting the bin for missing values."""
         return self.counts + 2
+
+    def part(self, first: int, last: int) -> "Cuts":
+        return Cuts(self.values[self.starts[first] : self.starts[last]], self.counts[first:last])
+
+    def upper_edges(self, features: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """The largest value in each of some bins; infinity in a feature's last."""
+        places = np.where(bins <= self.counts[features], self.starts[features] + bins - 1, -1)
+        return np.append(self.values, np.inf)[places]

@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.files import write_atomically
+from ..kernels.layout import RULE_WORDS
 from .forest import Forest
 from .model import Model
+from .schema_file import describe_schema, read_schema
 from .validation import check_forest, checked_cuts, require
 
 FORMAT_VERSION = 1
@@ -31,6 +33,8 @@ _TYPES = {
     "value": "<f8",
     "gain": "<f8",
     "cover": "<f8",
+    "sets": "<u4",
+    "statistics": "<f8",
     "row_masks": "u1",
 }
 
@@ -49,17 +53,23 @@ class Contents(NamedTuple):
 
 def write_model(path: Path, contents: Contents) -> None:
     model = contents.model
-    header = {"version": FORMAT_VERSION, "objective": model.objective, "details": contents.details}
+    header = {
+        "version": FORMAT_VERSION,
+        "objective": model.objective,
+        "details": contents.details,
+        "schema": describe_schema(model.schema, model.statistics),
+    }
     arrays = {
         "start": model.start,
-        "cuts": model.cuts.packed,
+        "statistics": np.concatenate([np.empty(0), *model.statistics.tables]),
+        "cuts": model.cuts.values,
         "cut_counts": model.cuts.counts,
         "row_masks": contents.row_masks,
         **{field.name: getattr(model.forest, field.name) for field in fields(Forest)},
     }
     with write_atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal models make equal files.
-        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
         for name, kind in _TYPES.items():
             archive.writestr(zipfile.ZipInfo(name), arrays[name].astype(kind).tobytes())
 
@@ -99,13 +109,15 @@ def read_model(path: Path) -> Contents:
                     f"{os.fspath(path)} has format version {header['version']}, newer than the "
                     f"{FORMAT_VERSION} that this gpuboost reads. Upgrade gpuboost."
                 )
-            arrays = {
+            arrays: dict[str, np.ndarray] = {
                 name: np.frombuffer(_member(archive, name, size), kind).copy()
                 for name, kind in _TYPES.items()
             }
         cuts = checked_cuts(arrays["cuts"], arrays["cut_counts"])
+        schema, statistics = read_schema(header["schema"], cuts, arrays["statistics"])
+        arrays["sets"] = arrays["sets"].reshape(-1, RULE_WORDS)
         forest = Forest(*(arrays[field.name] for field in fields(Forest)))
-        check_forest(forest, cuts, len(arrays["start"]))
+        check_forest(forest, cuts, schema.few_levels, len(arrays["start"]))
         require(np.isfinite(arrays["start"]).all(), "a starting score is not finite")
-        model = Model(header["objective"], arrays["start"], cuts, forest)
+        model = Model(header["objective"], arrays["start"], schema, statistics, forest)
         return Contents(model, header["details"], arrays["row_masks"])

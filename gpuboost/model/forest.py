@@ -11,13 +11,13 @@ import numpy as np
 
 from ..kernels.layout import (
     COLUMN,
-    LEAF_RULE,
     LEFT,
     LINK_SIZE,
     MAX_BINS,
     MISSING_BIN,
-    N_THRESHOLD_RULES,
     RULE,
+    RULE_WORDS,
+    SET_RULE,
     TreeLog,
 )
 
@@ -25,7 +25,7 @@ from ..kernels.layout import (
 @cache
 def threshold_rules() -> np.ndarray:
     """For each threshold rule, a bit for each bin that goes right."""
-    rules = np.arange(N_THRESHOLD_RULES)
+    rules = np.arange(SET_RULE)
     goes_right = np.arange(MAX_BINS) > rules[:, None] // 2
     goes_right[:, MISSING_BIN] = rules % 2
     return np.packbits(goes_right, axis=1, bitorder="little").view("<u4")
@@ -33,12 +33,13 @@ def threshold_rules() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Forest:
-    sizes: np.ndarray  # nodes in each tree; the rest have one element a node
-    column: np.ndarray  # -1 in a leaf
-    rule: np.ndarray
+    sizes: np.ndarray  # nodes in each tree; the next five have one element a node
+    column: np.ndarray  # the feature split on; -1 in a leaf
+    rule: np.ndarray  # `SET_RULE` in any set split
     value: np.ndarray  # what a leaf adds to the score; 0 in a split
     gain: np.ndarray
     cover: np.ndarray  # the sampled rows' hessian
+    sets: np.ndarray  # for each set split in turn, a bit for each bin that goes right
 
     @classmethod
     def from_log(cls, log: TreeLog) -> "Forest":
@@ -60,8 +61,11 @@ class Forest:
         order = np.concatenate(levels)
         order = order[np.argsort(tree[order], kind="stable")]
         column = np.where(is_split, links[:, COLUMN], np.int32(-1))
-        per_node = column, links[:, RULE], log.value, log.gain, cover
-        return cls(sizes, *(values[order] for values in per_node))
+        per_node = column, np.minimum(links[:, RULE], SET_RULE), log.value, log.gain, cover
+        sets = np.empty((0, RULE_WORDS), np.uint32)
+        if log.sets is not None:
+            sets = log.sets[order[links[order, RULE] >= SET_RULE]]
+        return cls(*[sizes, *(values[order] for values in per_node), sets])
 
     @classmethod
     def join(cls, parts: "list[Forest]") -> "Forest":
@@ -69,8 +73,9 @@ class Forest:
 
     def first(self, n_trees: int) -> "Forest":
         end = self.starts[n_trees]
-        per_node = (getattr(self, field.name)[:end] for field in fields(self)[1:])
-        return Forest(self.sizes[:n_trees], *per_node)
+        per_node = (getattr(self, field.name)[:end] for field in fields(self)[1:-1])
+        sets = self.sets[: np.count_nonzero(self.is_set_split[:end])]
+        return Forest(*[self.sizes[:n_trees], *per_node, sets])
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -86,6 +91,15 @@ class Forest:
         return self.column >= 0
 
     @property
+    def is_set_split(self) -> np.ndarray:
+        return self.rule == SET_RULE
+
+    @cached_property
+    def rules(self) -> np.ndarray:
+        """The bits of every rule that `links` names."""
+        return np.concatenate([threshold_rules(), self.sets.reshape(-1, RULE_WORDS)])
+
+    @property
     def left(self) -> np.ndarray:
         """Each node's left child among all nodes, or the node itself in a leaf."""
         splits_before = np.cumsum(self.is_split) - self.is_split
@@ -99,5 +113,6 @@ class Forest:
         links = np.zeros((len(self.column), LINK_SIZE), np.int32)
         links[:, LEFT] = self.left
         links[:, COLUMN] = np.maximum(self.column, 0)
-        links[:, RULE] = np.where(self.is_split, self.rule, LEAF_RULE)
+        links[:, RULE] = self.rule
+        links[self.is_set_split, RULE] += np.arange(len(self.sets), dtype=np.int32)
         return links

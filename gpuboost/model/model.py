@@ -2,18 +2,21 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .cuts import Cuts
 from .forest import Forest
+from .schema import CALENDAR_PARTS, Schema, Statistics
 
 
 @dataclass(frozen=True)
 class Model:
     objective: str
     start: np.ndarray  # each output's score before any tree
-    cuts: Cuts
+    schema: Schema
+    statistics: Statistics
     forest: Forest  # tree `t` belongs to output `t % n_outputs`
 
     @property
@@ -21,31 +24,49 @@ class Model:
         return len(self.start)
 
     @property
-    def n_columns(self) -> int:
-        return len(self.cuts.counts)
-
-    @property
     def n_rounds(self) -> int:
         return len(self.forest.sizes) // self.n_outputs
 
+    @cached_property
+    def cuts(self) -> Cuts:
+        """Of every feature."""
+        return Cuts.join([self.schema.cuts, self.statistics.cuts])
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each feature, the position of the column that it comes from."""
+        return self.schema.sources(len(self.statistics.outputs))
+
+    @property
+    def parts(self) -> list[str | None]:
+        """For each feature, what it takes from its column; None for the value itself."""
+        schema, many = self.schema, self.schema.many_levels
+        own = ["count" if at in many else None for at in range(schema.n_columns)]
+        statistics = [f"statistic {output}" for output in self.statistics.outputs for _ in many]
+        return [*own, *CALENDAR_PARTS * len(schema.timestamps), *statistics]
+
     @property
     def thresholds(self) -> np.ndarray:
-        """For each node, the largest value that goes left; NaN in a leaf."""
+        """For each node, the largest value that goes left; NaN in a leaf or a set split."""
         forest = self.forest
-        cuts = self.cuts.values[forest.column, forest.rule // 2 - 1]
-        return np.where(forest.is_split, cuts, np.nan)
+        edges = self.cuts.upper_edges(forest.column, forest.rule // 2)
+        return np.where(forest.is_split & ~forest.is_set_split, edges, np.nan)
 
     def fingerprint(self) -> str:
-        """A hash of the function computed. Gains, covers and unused cuts play no part."""
-        forest, splits = self.forest, self.forest.is_split
-        digest = hashlib.sha256(f"{self.objective} {self.n_outputs} {self.n_columns}".encode())
+        """A hash of the function computed. Names, gains, covers and unused cuts play no part."""
+        forest, splits, schema = self.forest, self.forest.is_split, self.schema
+        used = np.unique(self.sources[forest.column[splits]]).tolist()
+        columns = [schema.column_digest(at) for at in used if at in schema.special]
+        digest = hashlib.sha256(f"{self.objective} {schema.n_columns} {columns}".encode())
         for part in (
             self.start,
             forest.sizes,
             forest.column,
-            self.thresholds[splits],
+            self.thresholds[splits & ~forest.is_set_split],
             forest.rule[splits] % 2,
+            forest.sets,
             forest.value[~splits],
+            *(table[1:] for table in self.statistics.tables),
         ):
             digest.update(len(part).to_bytes(8, "little") + part.astype("<f8").tobytes())
         return digest.hexdigest()

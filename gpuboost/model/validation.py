@@ -16,12 +16,14 @@ def checked_cuts(packed: np.ndarray, counts: np.ndarray) -> Cuts:
     require(len(counts) > 0, "it has no columns")
     require(((counts >= 0) & (counts <= MAX_BINS - 2)).all(), "a column has too many cuts")
     require(counts.sum() == len(packed), "its cuts do not match their counts")
-    cuts = Cuts.from_packed(packed, counts)
-    require((cuts.values[:, 1:] >= cuts.values[:, :-1]).all(), "its cuts are out of order")
+    cuts = Cuts(packed, counts)
+    ascending = np.append(True, packed[1:] >= packed[:-1])[: len(packed)]
+    ascending[cuts.starts[:-1][counts > 0]] = True
+    require((ascending & ~np.isnan(packed)).all(), "its cuts are out of order")
     return cuts
 
 
-def check_forest(forest: Forest, cuts: Cuts, n_outputs: int) -> None:
+def check_forest(forest: Forest, cuts: Cuts, few_levels: list[int], n_outputs: int) -> None:
     """After this, every walk ends in a leaf of its own tree and reads only real columns."""
     n_nodes, sizes = len(forest.column), forest.sizes
     per_node = forest.rule, forest.value, forest.gain, forest.cover
@@ -36,8 +38,12 @@ def check_forest(forest: Forest, cuts: Cuts, n_outputs: int) -> None:
     require((forest.left[splits] > np.flatnonzero(splits)).all(), "a tree has a loop")
     in_range = (forest.column >= -1) & (forest.column < len(cuts.counts))
     require(in_range.all(), "a split names a column that does not exist")
-    last_left = forest.rule[splits] // 2
-    in_range = (last_left >= 1) & (last_left < cuts.n_bins[forest.column[splits]])
+    require(forest.is_set_split.sum() == len(forest.sets), "its set splits are miscounted")
+    set_columns = forest.column[forest.is_set_split]
+    require(np.isin(set_columns, few_levels).all(), "a set split names a column with no levels")
+    by_threshold = splits & ~forest.is_set_split
+    last_left = forest.rule[by_threshold] // 2
+    in_range = (last_left >= 1) & (last_left < cuts.n_bins[forest.column[by_threshold]])
     require(in_range.all(), "a split names a threshold that does not exist")
     require((forest.rule[~splits] == LEAF_RULE).all(), "a leaf has a threshold")
     require(np.isfinite(forest.value).all(), "a leaf's value is not finite")

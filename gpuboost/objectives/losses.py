@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Device
-from ..data.binning import Examples
+from ..data.examples import Examples
 from ..data.sums import sum_pairs
 from ..kernels.formulas import losses
 from ..kernels.formulas.elementary import log

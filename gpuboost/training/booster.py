@@ -5,17 +5,15 @@ from collections.abc import Callable
 
 from ..backend import Device
 from ..kernels.formulas.fixed_point import SUM_SIZE
-from ..kernels.layout import LINK_SIZE, Penalties, TreeLog
-from ..kernels.linking import Variant
-from ..kernels.portable import gradients, leaves, sums
-from ..model.cuts import Cuts
+from ..kernels.layout import LINK_SIZE, RULE_WORDS, Penalties, TreeLog
+from ..kernels.portable import leaves, sums
 from ..model.forest import Forest
 from ..objectives.losses import Objective
 from .grower import Grower
 from .parameters import Parameters
 from .sampler import Sampler
 from .scores import Scores
-from .workspace import most_steps
+from .workspace import Features, most_steps
 
 # A tree that cannot take more steps than this is recorded whole, and the host never waits for
 # it. Any other tree is grown `STEPS_PER_CHECK` steps at a time until it is finished.
@@ -40,7 +38,7 @@ class Booster:
     def __init__(
         self,
         scores: list[Scores],
-        cuts: Cuts,
+        features: Features,
         objective: Objective,
         parameters: Parameters,
         sampler: Sampler,
@@ -52,23 +50,25 @@ class Booster:
         self._penalties = _penalties(parameters)
         cells, xp = self._training.examples.cells, self._device.xp
         self._grower = Grower(
-            self._device, cells, cuts.n_bins, parameters, self._penalties, sampler, seed
+            self._device, cells, features, parameters, self._penalties, sampler, seed
         )
         self._max_nodes = 2 * self._grower.limits.max_leaves - 1
         self._sums = xp.zeros(SUM_SIZE * self._max_nodes, "int64")
         self._log_trees = max(LOG_NODES // self._max_nodes, 1)
         n_nodes = self._log_trees * self._max_nodes
-        self._log = TreeLog(
+        value, gain, cover = xp.empty((3, n_nodes), "float64")
+        starts, links = (
             xp.zeros(self._log_trees + 2, "int64"),
             xp.empty((n_nodes, LINK_SIZE), "int32"),
-            *xp.empty((3, n_nodes), "float64"),
         )
+        sets = xp.empty((n_nodes, RULE_WORDS), "uint32") if features.sets else None
+        self._log = TreeLog(starts, links, value, gain, cover, sets)
         self._n_logged = 0
         self._collected: list[Forest] = []
         self._grow_tree = self._record_tree()
         self._normalise = None
         if self._training.rows.n_outputs > 1:
-            self._normalise = self._device.record(self._launch_normalisers)
+            self._normalise = self._device.record(self._training.find_normalisers)
 
     def add_round(self) -> None:
         """Add a tree for each output, from the gradients at the start of the round."""
@@ -87,7 +87,7 @@ class Booster:
     def _collect(self) -> None:
         starts = self._device.get(self._log.starts)
         n_nodes = starts[starts[0] + 1]
-        per_node = (self._device.get(values[:n_nodes]) for values in self._log[1:])
+        per_node = (None if v is None else self._device.get(v[:n_nodes]) for v in self._log[1:])
         self._collected.append(Forest.from_log(TreeLog(starts, *per_node)))
         self._log.starts[0] = self._n_logged = 0
 
@@ -117,19 +117,12 @@ class Booster:
 
         return checked_tree
 
-    def _launch_normalisers(self) -> None:
-        rows = self._training.rows
-        cost = 3 * rows.n_outputs
-        self._device.over_items(gradients.find_normalisers, rows.n_rows, rows, cost=cost)
-
     def _begin_tree(self) -> None:
-        rows, weights = self._training.rows, self._training.examples.weights
         self._grower.start_tree()
-        swap = gradients.derivatives, self._objective.derivatives
         newton = self._parameters.leaf_method == "newton"
-        arguments = rows, weights, newton, self._sampler.clock, self._grower.pairs
-        kernel = Variant(gradients.compute_gradients, (swap,))
-        self._device.over_items(kernel, rows.n_rows, *arguments, cost=2)
+        self._training.find_gradients(
+            self._objective, newton, self._sampler.clock, self._grower.pairs
+        )
         self._grower.grow_root()
 
     def _finish_tree(self) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ..backend import Device
 from ..data.binning import by_column, empty_cells
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
-from ..kernels.portable import frontier, gradients, sampling, split
+from ..kernels.portable import frontier, gradients, sampling, sets, sparse, split
 from . import workspace
 from .parameters import Parameters
 from .sampler import Sampler
@@ -21,34 +21,42 @@ class Grower:
         self,
         device: Device,
         cells: Cells,
-        n_bins: np.ndarray,
+        features: workspace.Features,
         parameters: Parameters,
         penalties: Penalties,
         sampler: Sampler,
         seed: int,
     ) -> None:
         self._device, self._cells, self._sampler, self._seed = device, cells, sampler, seed
-        self._penalties = penalties
-        narrow = cells.n_columns <= device.tuning.widest_column_copy
+        dense = cells.sparsity is None
+        narrow = dense and cells.n_columns <= device.tuning.widest_column_copy
         self._partition_cells = by_column(cells, device) if narrow else cells
         self._columns = workspace.plan_columns(device, parameters, cells.n_columns)
-        self._gathers = self._columns.per_tree <= GATHER_SHARE * cells.n_columns
+        self._gathers = dense and self._columns.per_tree <= GATHER_SHARE * cells.n_columns
         self._summed_cells = cells
         if self._gathers:
             self._summed_cells = empty_cells(device, cells.n_rows, self._columns.per_tree)
+        n_places = int(features.n_bins.sum())
         self.limits = workspace.plan_limits(
-            device, parameters, sampler.size, int(n_bins.sum()), self._summed_cells.n_columns
+            device, parameters, sampler.size, n_places, self._summed_cells
         )
-        self.growth = workspace.allocate_growth(device, self.limits, sampler.size, n_bins)
+        self.growth = workspace.allocate_growth(device, self.limits, sampler.size, features)
         self.best = workspace.allocate_splits(device, 2 * self.limits.max_leaves - 1)
-        n_candidates = self.limits.reserved_slots * self._columns.per_tree
-        self._candidates = workspace.allocate_splits(device, n_candidates)
-        xp = device.xp
-        self._offered = None
-        if self._columns.per_node < self._columns.per_tree:
-            self._offered = xp.empty(n_candidates, "uint8")
+        xp, n_fresh = device.xp, self.limits.reserved_slots
         first, second = xp.empty((2, cells.n_rows), "float64")
         self.pairs = Pairs(first, second, xp.empty(2, "int64"))
+        n_candidates = n_fresh * self._columns.per_tree
+        offers = self._columns.per_node < self._columns.per_tree
+        self._search = split.Search(
+            self._columns,
+            xp.empty(n_candidates, "uint8") if offers else None,
+            penalties,
+            self.pairs.largest,
+            workspace.allocate_splits(device, n_candidates),
+        )
+        self._order = workspace.allocate_order(device, n_fresh, features) if features.sets else None
+        n_tiles = device.tuning.sparse_tiles
+        self._tiles = None if dense else device.put(np.arange(n_tiles + 1) * n_places // n_tiles)
 
     def start_tree(self) -> None:
         """Call before the gradients are written to `pairs`."""
@@ -83,20 +91,36 @@ class Grower:
         counts = self._device.get(self.growth.frontier.counts)
         return bool(counts[N_FRESH] == 0 and counts[OPEN_HEAD] == counts[OPEN_TAIL])
 
+    def _build_histograms(self) -> None:
+        device, growth, cells = self._device, self.growth, self._summed_cells
+        n_pieces = self.limits.reserved_slots * (growth.slot_size // split.CLEAR_PIECE + 1)
+        fewest_runs = 2 if self._tiles is None else 1  # a lone dense run stores its sums
+        device.over_warps(split.clear_histograms, n_pieces, growth, fewest_runs, cost=200)
+        if self._tiles is None:
+            device.build_histograms(growth, cells, self._columns.columns if self._gathers else None)
+            return
+        arguments = growth, cells.values, cells.sparsity, self._tiles, len(self._tiles) - 1
+        device.over_warps(sparse.sum_stored_cells, cells.n_rows, *arguments, cost=100)
+        n_columns = cells.n_columns
+        device.over_items(
+            sparse.fill_zero_bins, n_columns, growth, cells.sparsity, n_columns, cost=50
+        )
+
     def _search_fresh_nodes(self) -> None:
-        device, growth, columns = self._device, self.growth, self._columns
-        n_fresh, width = self.limits.reserved_slots, columns.per_tree
-        n_pieces = n_fresh * (growth.slot_size // split.CLEAR_PIECE + 1)
-        device.over_warps(split.clear_histograms, n_pieces, growth, cost=200)
-        gathered = columns.columns if self._gathers else None
-        device.build_histograms(growth, self._summed_cells, gathered)
-        if self._offered is not None:
-            draw = columns, self._seed, self._sampler.clock, self._offered
+        device, growth, search, clock = self._device, self.growth, self._search, self._sampler.clock
+        n_fresh, width = self.limits.reserved_slots, self._columns.per_tree
+        self._build_histograms()
+        if search.offered is not None:
+            draw = self._columns, self._seed, clock, search.offered
             device.over_items(sampling.offer_columns, n_fresh * width, growth, *draw, cost=100)
-        search = columns, self._offered, self._penalties, self.pairs.largest, self._candidates
-        device.over_warps(split.search_splits, n_fresh * width, growth, *search, cost=500)
-        pick = self._candidates, width, self.best
+        device.over_warps(split.search_splits, n_fresh * width, growth, search, cost=500)
+        if self._order:
+            arguments = growth, search, self._order, clock
+            device.over_warps(sets.search_sets, n_fresh * width, *arguments, cost=500)
+        pick = search.candidates, width, self.best
         device.over_warps(split.pick_splits, n_fresh, growth, *pick, cost=width)
+        if self._order:
+            device.over_warps(sets.write_sets, n_fresh, growth, self._order, self.best)
 
     def _split_batch(self) -> None:
         arguments = self.growth.nodes, self.best, self.growth.frontier, self.limits

@@ -2,13 +2,14 @@
 
 import difflib
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ..backend import DEVICES, is_device
 
 MAX_LEAVES = 1 << 20
 MAX_ROUNDS = 10_000_000
@@ -51,10 +52,7 @@ def _or_several(allowed: Allowed) -> Allowed:
 _FRACTION = _real("above 0 and at most 1", lambda v: 0 < v <= 1)
 _PENALTY = _real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
 _NAME = Allowed("a name", lambda v: isinstance(v, str))
-_DEVICE = Allowed(
-    "'auto', 'cpu', 'cuda' or a card such as 'cuda:1'",
-    lambda v: isinstance(v, str) and re.fullmatch(r"auto|cpu|cuda(:\d+)?", v),
-)
+_DEVICE = Allowed(DEVICES, is_device)
 _SAMPLING = Allowed(
     "'uniform' or a function (round, n_rows) -> row numbers",
     lambda v: callable(v) or _one_of("uniform").test(v),
@@ -136,6 +134,11 @@ class Parameters:
         _real("between 0 and 1", lambda v: 0 < v < 1),
         "The share of rows held out to choose the number of rounds.",
     )
+    categorical_features: Sequence[str | int] | None = _parameter(
+        None,
+        _or_none(Allowed("a list of names, positions or flags", lambda v: isinstance(v, Iterable))),
+        "Numeric columns to treat as categories. Text and category columns need no mention.",
+    )
     device: str = _parameter("auto", _DEVICE, "Where to train. The model is the same anywhere.")
     n_jobs: int | None = _parameter(
         None, _or_none(_THREADS), "CPU threads. None or -1: every core that the process may use."
@@ -160,12 +163,14 @@ _OTHER_NAMES = {
     "random_state": "seed random_seed",
     "n_jobs": "nthread num_threads thread_count",
     "device": "gpu_id task_type device_type",
+    "categorical_features": "cat_features categorical_feature feature_types",
     "verbose": "verbosity silent",
     "objective": "loss loss_function",
 }
 _NOT_NEEDED = {
     "tree_method": "Trees are always built from histograms; `device` chooses the hardware.",
     "booster": "The booster is always trees.",
+    "enable_categorical": "Text and category columns work as they are.",
     "missing": "NaN marks a missing value.",
     "num_class": "The classes are read from y.",
     "use_label_encoder": "Labels of any type work as they are.",

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..backend import Device
-from ..data.binning import Examples, shuffled_rows
+from ..data.binning import add_statistics
+from ..data.cutting import shuffled_rows
+from ..data.examples import Examples
 from ..kernels.formulas.random import HOLDOUT
 from ..model.cuts import Cuts
 from ..model.model import Model
+from ..model.schema import Schema
 from ..objectives.losses import Objective
 from ..objectives.metrics import choose_metrics
 from .booster import Booster
@@ -16,6 +19,8 @@ from .parameters import Parameters
 from .progress import Progress
 from .sampler import RowSample, Sampler
 from .scores import Evaluation, Scores
+from .statistics import learn_statistics
+from .workspace import Features
 
 # When `n_estimators` is None.
 MOST_ROUNDS = 5000
@@ -31,7 +36,7 @@ class Job:
     seed: int
     objective: Objective
     n_outputs: int
-    cuts: Cuts
+    schema: Schema
     training: Examples
     validation: dict[str, Examples]
 
@@ -47,14 +52,22 @@ def boost(job: Job, n_rounds: int, patience: int | None, title: str) -> Outcome:
     device, parameters, objective = job.device, job.parameters, job.objective
     metrics = choose_metrics(parameters.eval_metric, objective.metrics)
     start = objective.start(device, job.training, job.n_outputs, parameters.base_score)
-    scores = [Scores(device, rows, start) for rows in (job.training, *job.validation.values())]
+    statistics, training = learn_statistics(
+        device, job.training, objective, start, parameters.max_bin, job.seed
+    )
+    validation = [
+        rows._replace(cells=add_statistics(rows.cells, rows.codes, statistics, device))
+        for rows in job.validation.values()
+    ]
+    scores = [Scores(device, rows, start) for rows in (training, *validation)]
     evaluations = {
         name: Evaluation(each, metrics)
         for name, each in zip(job.validation, scores[1:], strict=True)
     }
     n_rows = job.training.cells.n_rows
     sampler = Sampler(device, n_rows, parameters.subsample, parameters.sampling_method, job.seed)
-    booster = Booster(scores, job.cuts, objective, parameters, sampler, job.seed)
+    features = Features(Cuts.join([job.schema.cuts, statistics.cuts]).n_bins, job.schema.few_levels)
+    booster = Booster(scores, features, objective, parameters, sampler, job.seed)
 
     with Progress(f"{title} on {device.name}", n_rounds, parameters.verbose) as progress:
         monitor = Monitor(evaluations, patience, progress)
@@ -65,7 +78,8 @@ def boost(job: Job, n_rounds: int, patience: int | None, title: str) -> Outcome:
                 break
 
     n_kept = monitor.best_round + 1
-    model = Model(objective.name, start, job.cuts, booster.forest().first(n_kept * job.n_outputs))
+    forest = booster.forest().first(n_kept * job.n_outputs)
+    model = Model(objective.name, start, job.schema, statistics, forest)
     return Outcome(model, monitor.history, sampler.history(n_kept))
 
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..backend import Array, Device
-from ..data.binning import Examples
+from ..data.examples import Examples
 from ..data.sums import PairSums
 from ..kernels.formulas.walk import GROUP
-from ..kernels.layout import Growth, Rows, TreeLog
+from ..kernels.layout import Growth, Pairs, Rows, TreeLog
 from ..kernels.linking import Variant
 from ..kernels.portable import gradients, leaves
+from ..objectives.losses import Objective
 from ..objectives.metrics import Metric
 
 
@@ -22,6 +23,18 @@ class Scores:
         normalisers = xp.empty(n_rows if len(start) > 1 else 1, "float64")
         self.rows = Rows(scores, examples.targets, normalisers, n_rows, len(start))
         self.leaves = xp.empty(n_rows, "int32")
+
+    def find_normalisers(self) -> None:
+        cost = 3 * self.rows.n_outputs
+        self.device.over_items(gradients.find_normalisers, self.rows.n_rows, self.rows, cost=cost)
+
+    def find_gradients(
+        self, objective: Objective, newton: bool, clock: Array, pairs: Pairs
+    ) -> None:
+        swap = gradients.derivatives, objective.derivatives
+        arguments = self.rows, self.examples.weights, newton, clock, pairs
+        kernel = Variant(gradients.compute_gradients, (swap,))
+        self.device.over_items(kernel, self.rows.n_rows, *arguments, cost=2)
 
     def find_leaves(self, growth: Growth) -> None:
         arguments = self.examples.cells, growth.nodes.links, growth.rules, 0, self.leaves

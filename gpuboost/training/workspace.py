@@ -1,15 +1,23 @@
 """Sizing and allocating what a tree needs while it grows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..backend import Device
 from ..kernels import layout
-from ..kernels.layout import ColumnSample, Frontier, Growth, Limits, Nodes, Splits
+from ..kernels.layout import Cells, ColumnSample, Frontier, Growth, Limits, Nodes, Splits
+from ..kernels.portable.sets import LevelOrder
 from ..kernels.scalars import divide_up
 from ..model.forest import threshold_rules
 from .parameters import MAX_LEAVES, Parameters
 
 BYTES_PER_BIN = 16
+
+
+class Features(NamedTuple):
+    n_bins: np.ndarray
+    sets: list[int]  # the features that get set splits
 
 
 def plan_columns(device: Device, parameters: Parameters, n_columns: int) -> ColumnSample:
@@ -23,7 +31,7 @@ def plan_columns(device: Device, parameters: Parameters, n_columns: int) -> Colu
 
 
 def plan_limits(
-    device: Device, parameters: Parameters, n_sampled: int, n_bins: int, n_summed_columns: int
+    device: Device, parameters: Parameters, n_sampled: int, n_bins: int, summed: Cells
 ) -> Limits:
     """The order of growth matters only when `max_leaves` can cut a tree short."""
     tuning = device.tuning
@@ -50,8 +58,9 @@ def plan_limits(
         batch_size=batch_size,
         n_slots=max(min(kept + 4 * n_pairs, affordable), 4 * n_pairs),
         reserved_slots=2 * n_pairs,
-        runs_wanted=divide_up(tuning.items_wanted, divide_up(n_summed_columns, tuning.tile_width)),
-        shortest_run=tuning.shortest_run,
+        runs_wanted=divide_up(tuning.items_wanted, divide_up(summed.n_columns, tuning.tile_width)),
+        shortest_run=tuning.sparse_run if summed.sparsity else tuning.shortest_run,
+        longest_run=tuning.sparse_run if summed.sparsity else layout.LONGEST_RUN,
         chunk_size=tuning.chunk_size,
     )
 
@@ -68,7 +77,16 @@ def allocate_splits(device: Device, size: int) -> Splits:
     return Splits(device.xp.empty(size, "float64"), *device.xp.empty((4, size), "int64"))
 
 
-def allocate_growth(device: Device, limits: Limits, n_sampled: int, n_bins: np.ndarray) -> Growth:
+def allocate_order(device: Device, n_fresh: int, features: Features) -> LevelOrder:
+    sizes = features.n_bins[features.sets] + 1
+    first = np.full(len(features.n_bins), -1)
+    first[features.sets] = np.cumsum(sizes) - sizes
+    xp, size = device.xp, int(sizes.sum())
+    keys, ranks = xp.empty(n_fresh * size, "float64"), xp.empty(n_fresh * size, "int64")
+    return LevelOrder(device.put(first), size, keys, ranks, xp.empty(2 * n_fresh * size, "int64"))
+
+
+def allocate_growth(device: Device, limits: Limits, n_sampled: int, features: Features) -> Growth:
     xp, n_nodes, n_fresh = device.xp, 2 * limits.max_leaves - 1, limits.reserved_slots
     nodes = Nodes(xp.empty((n_nodes, layout.LINK_SIZE), "int32"), *xp.empty((6, n_nodes), "int64"))
     frontier = Frontier(
@@ -77,13 +95,16 @@ def allocate_growth(device: Device, limits: Limits, n_sampled: int, n_bins: np.n
         xp.empty(limits.n_slots, "int64"),
         *xp.empty((5, n_fresh + 1), "int64"),
     )
+    n_bins = features.n_bins
     slot_size = 2 * int(n_bins.sum())
+    rules = xp.empty((layout.SET_RULE + n_nodes * bool(features.sets), layout.RULE_WORDS), "uint32")
+    rules[: layout.SET_RULE] = device.put(threshold_rules())
     return Growth(
         nodes=nodes,
         frontier=frontier,
         entries=xp.empty(2 * n_sampled + layout.LOOKAHEAD, "int64"),
         buffer_size=n_sampled,
-        rules=device.put(threshold_rules()),
+        rules=rules,
         histograms=xp.empty(limits.n_slots * slot_size, "int64"),
         first_bin=device.put(np.concatenate([[0], np.cumsum(n_bins)])),
         slot_size=slot_size,

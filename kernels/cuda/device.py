@@ -78,6 +78,8 @@ class CudaDevice(Device):
             items_wanted=2 * self._histogram_blocks,
             shortest_run=4 * histogram.BLOCK_SIZE,
             chunk_size=partition.CHUNK_SIZE,
+            sparse_run=WARP_SIZE,
+            sparse_tiles=1,
             widest_column_copy=histogram.TILE_WIDTH,  # wider tables need the memory more
         )
 

@@ -1,7 +1,7 @@
 """Sending entries to their nodes' children on a GPU."""
 
 from ..formulas.fixed_point import entry_row
-from ..formulas.walk import goes_right
+from ..formulas.walk import cell_at, goes_right
 from ..formulas.work import count_chunks, find_chunk, reserve_places
 from ..layout import Cells, Growth
 from ..scalars import int64
@@ -23,9 +23,9 @@ def partition(team: Team, growth: Growth, cells: Cells) -> None:
         size = chunk.end - chunk.begin
         for turn in range(PER_LANE):
             held[turn] = growth.entries[chunk.begin + min(turn * WARP_SIZE + lane(), size - 1)]
-        sides, start = 0, chunk.column * cells.column_stride
+        sides = 0
         for turn in range(PER_LANE):
-            cell = int64(cells.values[start + entry_row(held[turn]) * cells.row_stride])
+            cell = cell_at(cells, entry_row(held[turn]), chunk.column)
             real = int64(turn * WARP_SIZE + lane() < size)
             sides |= (goes_right(growth.rules, chunk.rule, cell) & real) << turn
         _, n_right = warp_prefix(count_bits(sides))

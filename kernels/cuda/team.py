@@ -88,6 +88,7 @@ PRIMITIVES: dict[Any, Any] = {
     portable.warp_prefix: warp_prefix,
     portable.warp_rank: warp_rank,
     portable.warp_first: warp_first,
+    portable.add_in_turn: atomic_add,
     portable.sync_warp: hardware.sync_warp,
     portable.sync_block: hardware.sync_block,
     portable.block_tally: hardware.static_shared,

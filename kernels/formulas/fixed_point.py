@@ -49,8 +49,12 @@ def limbs(scaled: float) -> tuple[int, int]:
     return whole >> LIMB_BITS, whole & LIMB_MASK
 
 
+def from_limbs(high: int, low: int, largest_bits: int) -> float:
+    whole = float64(high + (low >> LIMB_BITS)) * (LIMB_MASK + 1.0) + float64(low & LIMB_MASK)
+    return whole / scale_for(largest_bits, EXACT_BITS)
+
+
 def read_sum(sums: Ints, group: int, which: int, largest: Ints) -> float:
     """A group's first (0) or second (1) sum, as a float."""
-    high, low = sums[SUM_SIZE * group + 2 * which], sums[SUM_SIZE * group + 2 * which + 1]
-    whole = float64(high + (low >> LIMB_BITS)) * (LIMB_MASK + 1.0) + float64(low & LIMB_MASK)
-    return whole / scale_for(largest[which], EXACT_BITS)
+    at = SUM_SIZE * group + 2 * which
+    return from_limbs(sums[at], sums[at + 1], largest[which])

@@ -1,6 +1,6 @@
 """Following rows of bins down a tree."""
 
-from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, RULE_WORDS, Cells
+from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, RULE_WORDS, Cells, Sparsity
 from ..scalars import Ints, int64
 
 GROUP = 8  # rows walked side by side, so that their loads overlap
@@ -11,13 +11,38 @@ def goes_right(rules: Ints, rule: int, cell: int) -> int:
     return (int64(rules[rule * RULE_WORDS + (cell >> 5)]) >> (cell & 31)) & 1
 
 
+def first_at_least(values: Ints, begin: int, end: int, target: float) -> int:
+    """A binary search whose only branch is on the length."""
+    size = end - begin
+    while size > 1:
+        half = size >> 1
+        begin += half * int64(values[begin + half - 1] < target)
+        size -= half
+    return begin + 1 if size == 1 and values[begin] < target else begin
+
+
+def _cell(cells: Cells, sparsity: Sparsity | None, row: int, column: int, step: int) -> int:
+    if sparsity is None:
+        return int64(cells.values[row * cells.row_stride + column * step])
+    first, end = sparsity.first_bin[column], sparsity.row_end[row]
+    at = first_at_least(cells.values, sparsity.row_begin[row], end, first)
+    if at < end and cells.values[at] < sparsity.first_bin[column + 1]:
+        return int64(cells.values[at]) - first
+    return sparsity.zero_bin[column]
+
+
+def cell_at(cells: Cells, row: int, column: int) -> int:
+    """The bin of a row in a column, in any layout."""
+    return _cell(cells, cells.sparsity, row, column, cells.column_stride)
+
+
 def group_row(group: int, member: int, n_rows: int) -> int:
     """A member of a group of rows. The last group repeats the last row."""
     return min(group * GROUP + member, n_rows - 1)
 
 
 def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, root: int, at: Ints) -> None:
-    """Leave in `at` the leaf that each row of a group reaches."""
+    """Leave in `at` the leaf that each row of a group reaches. `cells` is row-major."""
     for member in range(GROUP):
         at[member] = root
     moved = 1
@@ -25,8 +50,8 @@ def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, root: int, at
         moved = 0
         for member in range(GROUP):
             link = LINK_SIZE * at[member]
-            start = group_row(group, member, cells.n_rows) * cells.row_stride
-            cell = int64(cells.values[start + int64(links[link + COLUMN])])
+            row = group_row(group, member, cells.n_rows)
+            cell = _cell(cells, cells.sparsity, row, int64(links[link + COLUMN]), 1)
             child = int64(links[link + LEFT]) + goes_right(rules, int64(links[link + RULE]), cell)
             moved |= child ^ at[member]
             at[member] = child

@@ -14,7 +14,6 @@ from ..layout import (
     LEAF_RULE,
     LEFT,
     LINK_SIZE,
-    LONGEST_RUN,
     N_FREE,
     N_FRESH,
     N_NODES,
@@ -49,7 +48,7 @@ def _make_leaf(nodes: Nodes, node: int, depth: int, path: int, gradient: int, he
 
 
 def _run_length(n_rows: int, limits: Limits) -> int:
-    return min(max(divide_up(n_rows, limits.runs_wanted), limits.shortest_run), LONGEST_RUN)
+    return min(max(divide_up(n_rows, limits.runs_wanted), limits.shortest_run), limits.longest_run)
 
 
 def start_tree(

@@ -8,13 +8,15 @@ from ..layout import (
     LINK_SIZE,
     N_NODES,
     OUTPUT,
+    RULE,
+    RULE_WORDS,
     Cells,
     Growth,
     Penalties,
     Rows,
     TreeLog,
 )
-from ..scalars import Floats, Ints, divide_up
+from ..scalars import Floats, Ints, divide_up, int64
 from ..team import Team, lane, local_ints, my_items
 
 
@@ -26,6 +28,13 @@ def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, o
         for member in range(GROUP):
             if group * GROUP + member < cells.n_rows:
                 out[group * GROUP + member] = at[member]
+
+
+def _log_set(growth: Growth, node: int, sets: Ints | None, index: int) -> None:
+    if sets is not None:
+        rule = int64(growth.nodes.links[LINK_SIZE * node + RULE])
+        for word in range(RULE_WORDS):
+            sets[RULE_WORDS * index + word] = growth.rules[RULE_WORDS * rule + word]
 
 
 def log_tree(
@@ -50,6 +59,7 @@ def log_tree(
         log.gain[start + node] = 0.0 if is_leaf else gains[node] / gain_unit(largest)
         for field in range(LINK_SIZE):
             log.links[LINK_SIZE * (start + node) + field] = links[LINK_SIZE * node + field]
+        _log_set(growth, node, log.sets, start + node)
         for limb in range(SUM_SIZE):
             sums[SUM_SIZE * node + limb] = 0
 

@@ -21,6 +21,16 @@ class Histogram(NamedTuple):
     hessian: int
 
 
+class Search(NamedTuple):
+    """What a split search reads and writes. Candidates are by fresh node, then tree column."""
+
+    sample: ColumnSample
+    offered: Ints | None
+    penalties: Penalties
+    largest: Ints
+    candidates: Splits
+
+
 class Cut(NamedTuple):
     score: float
     rule: int
@@ -74,7 +84,7 @@ def _propose(splits: Splits, index: int, gain: float, column: int, cut: Cut) -> 
     splits.left_gradient[index], splits.left_hessian[index] = cut.left_gradient, cut.left_hessian
 
 
-def _search_column(
+def search_column(
     histogram: Histogram, penalties: Penalties, column: int, candidates: Splits, index: int
 ) -> None:
     cut = scan_thresholds(histogram, penalties)
@@ -86,39 +96,33 @@ def _search_column(
         _propose(candidates, index, gain, column, cut)
 
 
-def _is_offered(offered: Ints | None, place: int) -> bool:
-    return True if offered is None else offered[place] != 0
+def may_split(hessian: int, penalties: Penalties, offered: Ints | None, place: int) -> bool:
+    heavy = hessian >= 2.0 * penalties.min_hessian
+    return heavy if offered is None else heavy and offered[place] != 0
 
 
-def clear_histograms(team: Team, growth: Growth) -> None:
-    """Zero the slots that several runs will add to. A warp takes a piece of one."""
+def clear_histograms(team: Team, growth: Growth, fewest_runs: int) -> None:
+    """Zero the slots that so many runs will add to. A warp takes a piece of one."""
     frontier = growth.frontier
     n_pieces = (growth.slot_size + CLEAR_PIECE - 1) // CLEAR_PIECE
     for item in my_warp_items(team, frontier.counts[N_FRESH] * n_pieces):
         index = item // n_pieces
-        if frontier.first_run[index + 1] - frontier.first_run[index] > 1:
+        if frontier.first_run[index + 1] - frontier.first_run[index] >= fewest_runs:
             start = growth.nodes.slot[frontier.fresh[index]] * growth.slot_size
             first = (item - index * n_pieces) * CLEAR_PIECE
             for at in range(first + lane(), min(first + CLEAR_PIECE, growth.slot_size), n_lanes()):
                 growth.histograms[start + at] = 0
 
 
-def search_splits(
-    team: Team,
-    growth: Growth,
-    sample: ColumnSample,
-    offered: Ints | None,
-    penalties: Penalties,
-    largest: Ints,
-    candidates: Splits,
-) -> None:
+def search_splits(team: Team, growth: Growth, search: Search) -> None:
     """Find each fresh node's best split on each column.
 
     A warp takes one column of one node. A node with no runs holds its parent's histogram, and
     first subtracts its sibling's. Siblings are neighbouring items, so they share the cache.
     """
     nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
-    penalties = in_rounded_units(penalties, largest)
+    sample, candidates = search.sample, search.candidates
+    penalties = in_rounded_units(search.penalties, search.largest)
     n_fresh = frontier.counts[N_FRESH]
     sides = 1 if n_fresh > 1 else 0
     for item in my_warp_items(team, n_fresh * sample.per_tree):
@@ -132,9 +136,9 @@ def search_splits(
             for at in range(lane(), 2 * n_bins, n_lanes()):
                 sums[start + at] -= sums[sibling + at]
             sync_warp()
-        if nodes.hessian[node] >= 2.0 * penalties.min_hessian and _is_offered(offered, place):
+        if may_split(nodes.hessian[node], penalties, search.offered, place):
             bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
-            _search_column(bins, penalties, sample.columns[position], candidates, place)
+            search_column(bins, penalties, sample.columns[position], candidates, place)
         elif lane() == 0:
             _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
 

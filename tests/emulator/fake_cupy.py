@@ -168,7 +168,7 @@ def from_dlpack(values):
 
 ARRAY_FUNCTIONS = (
     *("arange", "concatenate", "copyto", "count_nonzero", "flatnonzero", "full", "isfinite"),
-    *("isnan", "ones", "repeat", "searchsorted", "sort", "unique", "where", "zeros"),
+    *("isnan", "ones", "repeat", "searchsorted", "sort", "stack", "unique", "where", "zeros"),
 )
 globals().update({name: _on_device(getattr(np, name)) for name in ARRAY_FUNCTIONS})
 

@@ -1,0 +1,91 @@
+"""Finding cut points from a keyed sample of rows."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..backend import Array, Device, place
+from ..kernels.formulas.random import BIN_SAMPLE
+from ..kernels.layout import MAX_BINS
+from ..kernels.portable import cuts, sampling
+from ..model.cuts import Cuts
+
+SAMPLE_SIZE = 1 << 17
+BLOCK_CELLS = 1 << 22  # the most raw values that are held as floats at a time
+COLUMNS_AT_ONCE = 1 << 13
+
+
+def as_floats(array: Array, device: Device) -> Array:
+    if array.dtype not in (np.float32, np.float64):
+        array = array.astype(np.float64)
+    return place(array, device)
+
+
+def shuffled_rows(device: Device, size: int, n_rows: int, seed: int, purpose: int) -> Array:
+    """`size` distinct row numbers, the same on every device."""
+    rows = device.xp.empty(size, "int64")
+    device.over_items(sampling.shuffle_rows, size, rows, size, n_rows, seed, purpose, cost=5)
+    return rows
+
+
+class CutFinder:
+    """Cuts features into bins of about equal counts, by `rows`: a sample of those with weight.
+
+    The sample does not depend on `random_state`, so bins belong to the table and not to a fit.
+    """
+
+    def __init__(self, device: Device, n_rows: int, weights: Array | None, max_bin: int) -> None:
+        self.device, self._max_cuts = device, max_bin - 2
+        xp = device.xp
+        counted = None if weights is None else xp.flatnonzero(weights)
+        n_rows = n_rows if counted is None else len(counted)
+        self._partial = n_rows > SAMPLE_SIZE
+        if self._partial:
+            rows = xp.sort(shuffled_rows(device, SAMPLE_SIZE, n_rows, 0, BIN_SAMPLE))
+        else:
+            rows = xp.arange(n_rows)
+        self.rows = rows if counted is None else counted[rows]
+
+    def cut(self, sample: Array) -> Cuts:
+        """`sample` has a row for each feature, and is sorted in place."""
+        sample.sort(axis=1)
+        return self._cut_sorted(sample, np.arange(len(sample) + 1) * len(self.rows))
+
+    def cut_sparse(self, matrix: Any) -> Cuts:
+        """The same cuts as the dense table would get."""
+        sample = matrix[self.device.get(self.rows)]
+        order = np.argsort(sample.data)
+        # With each value in a row of its own, in order, changing to columns sorts every column.
+        parts = (
+            sample.data[order].astype(np.float64),
+            sample.indices[order],
+            np.arange(sample.nnz + 1),
+        )
+        columns = scipy.sparse.csr_array(parts, shape=(sample.nnz, matrix.shape[1])).tocsc()
+        return self._cut_sorted(self.device.put(columns.data), columns.indptr.astype(np.int64))
+
+    def _cut_sorted(self, values: Array, starts: np.ndarray) -> Cuts:
+        device, parts = self.device, []
+        for first in range(0, len(starts) - 1, COLUMNS_AT_ONCE):
+            bounds = device.put(starts[first : first + COLUMNS_AT_ONCE + 1])
+            width = len(bounds) - 1
+            found = device.xp.empty((width, MAX_BINS), "float64"), device.xp.empty(width, "int64")
+            sample = values, bounds, width, len(self.rows), self._max_cuts, self._partial
+            device.over_items(cuts.choose_cuts, width, *sample, *found, cost=20_000)
+            padded, counts = map(device.get, found)
+            parts.append(Cuts(padded[np.arange(MAX_BINS) < counts[:, None]], counts))
+        return Cuts.join(parts)
+
+
+def find_origins(sample: Array, device: Device) -> dict[int, float]:
+    """For each sorted feature that needs one, the value to subtract before it becomes a float64.
+
+    That is so when it lies beyond 2^53, in a range that spans under a million floats.
+    """
+    origins, lowest = {}, device.get(sample[:, 0]).astype(np.float64)
+    for at in np.flatnonzero((abs(lowest) >= 2**53) & (abs(lowest) <= 2**64)).tolist():
+        highest = float(sample[at][~np.isnan(sample[at])][-1])
+        if highest - lowest[at] <= abs(lowest[at]) * 2.0**-32:
+            origins[at] = float(lowest[at])
+    return origins

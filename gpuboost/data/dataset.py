@@ -1,0 +1,102 @@
+"""A table that is binned once and used by many fits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..backend import Device, as_array, check_device, choose_device, gpu_of, place
+from ..kernels.layout import MAX_BINS, Cells, Sparsity
+from ..model.schema import Schema
+from .binning import Codes, bin_table, widened
+from .parquet import ParquetTable, Paths, open_files
+from .survey import survey
+from .tables import Table, open_table
+from .targets import read_column, read_weights
+
+
+class Dataset:
+    """Binned columns, with their target and weights. It keeps no raw values.
+
+    Pass it as `X`, in `eval_set`, or to predict. One for validation or prediction needs the
+    training dataset as its `reference`, so that both are binned alike.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        reference: "Dataset | None" = None,
+        categorical_features: Sequence[str | int] | None = None,
+        max_bin: int = MAX_BINS,
+        device: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        check_device(device)
+        if max_bin not in range(3, MAX_BINS + 1):
+            raise ValueError(f"max_bin is {max_bin!r}, but must be a whole number from 3 to 256.")
+        if reference and (categorical_features is not None or max_bin != MAX_BINS):
+            raise ValueError("With a reference, max_bin and categorical_features have no effect.")
+        table = open_table(X)
+        self.n_rows, self.n_cells = table.n_rows, table.n_cells
+        self.max_bin: int = reference.max_bin if reference else int(max_bin)
+        self.y = None if y is None else read_column(y, self.n_rows, "y", several=True).copy()
+        self.sample_weight = None if sample_weight is None else as_array(sample_weight).copy()
+        with choose_device(device, n_jobs, table.n_cells, table.home) as chosen:
+            weights = read_weights(self.sample_weight, self.n_rows, chosen)
+            self.schema: Schema = (
+                reference.schema
+                if reference
+                else survey(table, weights, categorical_features, self.max_bin, chosen)
+            )
+            self._cells, self._codes = bin_table(table, self.schema, chosen)
+        self.device = chosen.name
+        self.home = gpu_of(self._cells.values)
+
+    @classmethod
+    def from_parquet(
+        cls,
+        paths: Paths,
+        target: str | None = None,
+        weight: str | None = None,
+        *,
+        ignore: Sequence[str] = (),
+        **options: Any,
+    ) -> "Dataset":
+        """Stream a file, a folder, a glob or a list of files. `options` are those of `Dataset`."""
+        ignored = [ignore] if isinstance(ignore, str) else ignore
+        left_out = [name for name in (target, weight, *ignored) if name is not None]
+        table = ParquetTable(open_files(paths), left_out)
+        return cls(table, table.read_column(target), table.read_column(weight), **options)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.schema.n_columns
+
+    def __repr__(self) -> str:
+        return "<Dataset of {:,} rows and {:,} columns on {}>".format(*self.shape, self.device)
+
+    def schema_for(self, max_bin: int, categorical_features: Any) -> Schema:
+        """The schema, for an estimator whose own settings must not contradict it."""
+        if max_bin not in (self.max_bin, MAX_BINS) or categorical_features is not None:
+            raise ValueError(
+                "A Dataset is already binned, so the estimator's max_bin and categorical_features "
+                "have no effect. Pass them to Dataset instead."
+            )
+        return self.schema
+
+
+def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cells, Codes]:
+    """A table's bins under a schema, on a device."""
+    if not isinstance(table, Dataset):
+        return bin_table(table, schema, device)
+    if not table.schema.bins_like(schema):
+        raise ValueError(
+            "This Dataset is not binned like the training table. Build it with "
+            "reference=training_dataset, or pass the raw table."
+        )
+    cells, codes = table._cells, [(place(values, device), size) for values, size in table._codes]
+    if cells.sparsity is not None:
+        sparsity = Sparsity(*(place(part, device) for part in cells.sparsity))
+        return cells._replace(values=place(cells.values, device), sparsity=sparsity), codes
+    return cells if table.device == device.name else widened(cells, 0, device), codes

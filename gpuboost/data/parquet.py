@@ -1,0 +1,71 @@
+"""Parquet files as a table that is read a batch at a time."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.dataset
+
+from .tables import Table
+from .values import Values
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def open_files(paths: Paths) -> Any:
+    """A file, a folder, a glob or a list of files. Folders and globs are read in order of name."""
+    source: str | list[str]
+    if isinstance(paths, (str, os.PathLike)):
+        path = os.path.abspath(paths)
+        source = path if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+    else:
+        source = [os.path.abspath(path) for path in paths]
+    files = pyarrow.dataset.dataset(source, format="parquet", partitioning="hive")
+    if not files.files:
+        raise FileNotFoundError(f"No Parquet file matches {paths}.")
+    schemas = {part.path: part.physical_schema for part in files.get_fragments()}
+    first, *others = schemas
+    for path in others:
+        if differing := set(schemas[first].names) ^ set(schemas[path].names):
+            raise ValueError(f"{first} and {path} do not both have {sorted(differing)}.")
+    schema = pyarrow.unify_schemas([files.schema, *schemas.values()], promote_options="permissive")
+    return files.replace_schema(schema)
+
+
+class ParquetTable(Table):
+    def __init__(self, files: Any, left_out: Sequence[str]) -> None:
+        names = files.schema.names
+        for name in left_out:
+            if name not in names:
+                raise ValueError(f"The files have no column {name!r}. They have {names[:50]}.")
+        index = (files.schema.pandas_metadata or {}).get("index_columns", [])
+        self._files = files
+        self._names = [name for name in names if name not in left_out and name not in index]
+        super().__init__(files.count_rows(), len(self._names), self._names)
+
+    def read_column(self, name: str | None) -> np.ndarray | None:
+        """A whole column, such as the target."""
+        if name is None:
+            return None
+        column = self._files.to_table(columns=[name])[0]
+        if not (pyarrow.types.is_primitive(column.type) or column.null_count):
+            # Rows of one label share one Python object.
+            coded = column.combine_chunks().dictionary_encode()
+            return np.asarray(coded.dictionary)[np.asarray(coded.indices)]
+        return np.asarray(column)
+
+    def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
+        for part in self._files.get_fragments():
+            for group in part.split_by_row_group():
+                for batch in group.to_batches(
+                    schema=self._files.schema,
+                    columns=[self._names[position] for position in positions],
+                    batch_size=size,
+                    batch_readahead=0,
+                    use_threads=False,
+                ):
+                    if batch.num_rows:
+                        yield batch.columns

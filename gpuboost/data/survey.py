@@ -1,0 +1,168 @@
+"""Learning a table's schema: each column's kind, levels and cut points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow
+
+from ..backend import Array, Device, array_module, to_host
+from ..kernels.layout import MAX_BINS
+from ..model.cuts import Cuts
+from ..model.schema import CODE, FIRST_CODE, NUMBER, PLAIN, TEXT, Column, Schema
+from . import values as reading
+from .cutting import BLOCK_CELLS, CutFinder, as_floats, find_origins
+from .tables import ArrayTable, SparseTable, Table
+
+# Set splits overfit levels that have few rows, so such columns get target statistics instead.
+MOST_SET_LEVELS = MAX_BINS - FIRST_CODE
+ALWAYS_SET_LEVELS = 8
+ROWS_PER_SET_LEVEL = 50
+MAX_LEVELS = 1 << 26
+
+
+def declared_positions(declared: Any, table: Table) -> set[int]:
+    """`categorical_features` as positions: it holds names, positions, or a flag a column."""
+    items = [declared] if isinstance(declared, str) else [] if declared is None else list(declared)
+    if items and all(isinstance(item, (bool, np.bool_)) for item in items):
+        if len(items) != table.n_columns:
+            raise ValueError(
+                f"categorical_features has {len(items)} flags for {table.n_columns} columns."
+            )
+        return set(np.flatnonzero(items).tolist())
+    return {table.position_of(item, "categorical_features") for item in items}
+
+
+def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:
+    """An Arrow table of the levels in a batch and their numbers of rows."""
+    if kind == TEXT:
+        levels, places = reading.split_text(values)
+        counts = np.bincount(places if counted is None else places[counted], minlength=len(levels))
+        return pyarrow.table({"level": levels, "rows": counts[: len(levels)]})
+    numbers, nulls = reading.exact_numbers(values)
+    xp = array_module(numbers)
+    present = ~(xp.isnan(numbers) if nulls is None else nulls)
+    present = present if counted is None else present & xp.asarray(counted)
+    levels, counts = map(to_host, xp.unique(numbers[present], return_counts=True))
+    whole = (
+        levels.dtype.kind != "f" or ((abs(levels) < 2.0**63) & (np.rint(levels) == levels)).all()
+    )
+    return pyarrow.table({"level": levels.astype(np.int64 if whole else float) + 0, "rows": counts})
+
+
+def _find_levels(table: Table, position: int, kind: str, counted: np.ndarray | None) -> Column:
+    tallies, first, name = [], 0, table.label(position)
+    for [values] in table.batches([position], BLOCK_CELLS):
+        if reading.suits(values, Column(kind, levels=np.zeros(1)), name, first):
+            rows = None if counted is None else counted[first : first + len(values)]
+            tallies.append(_tally(values, kind, rows))
+        first += len(values)
+    total = pyarrow.concat_tables(tallies, promote_options="permissive").drop_null()
+    total = total.group_by("level", use_threads=False).aggregate([("rows", "sum")])
+    total = total.filter(total["rows_sum"].to_numpy() > 0).sort_by("level")
+    if len(total) > MAX_LEVELS:
+        raise ValueError(f"Column {name!r} has {len(total):,} levels; the limit is {MAX_LEVELS:,}.")
+    levels, counts = (total[part].to_numpy().copy() for part in ("level", "rows_sum"))
+    most = min(max(counts.sum() // ROWS_PER_SET_LEVEL, ALWAYS_SET_LEVELS), MOST_SET_LEVELS)
+    if len(levels) <= most:
+        return Column(kind, levels=levels)
+    return Column(kind, levels=levels, counts=np.concatenate([[0] * FIRST_CODE, counts]))
+
+
+def _find_column(
+    table: Table, position: int, opening: reading.Values, declared: bool, counted: Any
+) -> Column:
+    kind = reading.kind_of(opening, table.label(position))
+    if declared and kind not in (NUMBER, CODE, TEXT):
+        raise ValueError(
+            f"categorical_features names {table.label(position)!r}, which holds {kind}. Convert "
+            "it to text to treat its values as levels."
+        )
+    if declared or kind in (TEXT, CODE):
+        return _find_levels(table, position, TEXT if kind == TEXT else CODE, counted)
+    if kind == NUMBER:
+        return PLAIN
+    return Column(kind, zone=reading.zone_of(opening))
+
+
+def _sample_features(
+    table: Table, positions: Sequence[int], special: dict[int, Column], finder: CutFinder
+) -> list[list[Array]]:
+    """For each of some columns, the sampled rows of its features."""
+    device, first = finder.device, 0
+    rows = device.get(finder.rows)
+    pieces: list[list[list[Array]]] = [[] for _ in positions]
+    for batch in table.batches(positions, BLOCK_CELLS // len(positions)):
+        size = len(batch[0])
+        begin, end = np.searchsorted(rows, [first, first + size])
+        for position, values, found in zip(positions, batch, pieces, strict=True):
+            column, name = special.get(position, PLAIN), table.label(position)
+            reading.suits(values, column, name, first)
+            if begin < end:
+                picked = (
+                    values if end - begin == size else reading.take(values, rows[begin:end] - first)
+                )
+                features, _ = reading.read_features(picked, column, name, first)
+                found.append([as_floats(feature, device) for feature in features])
+        first += size
+    return [list(map(device.xp.concatenate, zip(*found, strict=True))) for found in pieces]
+
+
+def _find_cuts(
+    table: Table, special: dict[int, Column], finder: CutFinder
+) -> tuple[Cuts, dict[int, float]]:
+    """The cuts of every feature, and the origins that numeric columns turn out to need."""
+    device, own, calendar = finder.device, [], []
+    origins: dict[int, float] = {}
+    width = min(BLOCK_CELLS // len(finder.rows), 4096)
+    for first in range(0, table.n_columns, width):
+        positions = range(first, min(first + width, table.n_columns))
+        if isinstance(table, ArrayTable) and not special:
+            picked = reading.take(
+                table.array[:, first : first + width],
+                device.get(finder.rows) if table.home is None else finder.rows,
+            )
+            sample = as_floats(picked, device).T.copy()
+        else:
+            samples = _sample_features(table, positions, special, finder)
+            sample = device.xp.stack([features[0] for features in samples])
+            calendar += [finder.cut(device.xp.stack(f[1:])) for f in samples if len(f) > 1]
+        cuts = finder.cut(sample)
+        origins |= {first + at: origin for at, origin in find_origins(sample, device).items()}
+        for at, position in enumerate(positions if special else ()):
+            column = special.get(position, PLAIN)
+            is_set = column.has_levels and column.counts is None
+            own.append(_set_cuts(len(column.levels)) if is_set else cuts.part(at, at + 1))
+        own += [] if special else [cuts]
+    return Cuts.join(own + calendar), origins
+
+
+def _set_cuts(n_levels: int) -> Cuts:
+    """Cuts that make each code its own bin."""
+    return Cuts(np.arange(1.0, n_levels + 1), np.array([n_levels]))
+
+
+def survey(
+    table: Table, weights: Array | None, categorical: Any, max_bin: int, device: Device
+) -> Schema:
+    """Rows of weight 0 play no part."""
+    finder = CutFinder(device, table.n_rows, weights, max_bin)
+    declared = declared_positions(categorical, table)
+    if isinstance(table, SparseTable) and not declared:
+        return Schema(table.n_columns, None, {}, finder.cut_sparse(table.matrix))
+    special = {}
+    positions = sorted(declared) if isinstance(table, ArrayTable) else range(table.n_columns)
+    if positions:
+        counted = None if weights is None else weights > 0
+        if counted is not None and table.home is None:
+            counted = device.get(counted)
+        for position, opening in zip(positions, next(table.batches(positions, 1)), strict=True):
+            column = _find_column(table, position, opening, position in declared, counted)
+            if column is not PLAIN:
+                special[position] = column
+    cuts, origins = _find_cuts(table, special, finder)
+    if origins:
+        special |= {position: Column(origin=origin) for position, origin in origins.items()}
+        special = dict(sorted(special.items()))
+        cuts, _ = _find_cuts(table, special, finder)
+    return Schema(table.n_columns, table.names, special, cuts)

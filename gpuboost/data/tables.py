@@ -1,0 +1,201 @@
+"""The containers that users pass, behind one interface that never copies them whole."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as narwhals
+import numpy as np
+import pyarrow
+import scipy.sparse
+
+from ..backend import Array, as_array, gpu_of
+from ..model.schema import Name, Schema
+from .values import Values, from_python
+
+MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 1 << 22
+
+
+class Table(ABC):
+    home: int | None = None  # the card that holds it
+
+    def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
+        self.n_rows, self.n_columns, self.n_cells = n_rows, n_columns, n_rows * n_columns
+        if n_rows == 0 or n_columns == 0:
+            raise ValueError(
+                f"X is empty: it has 0 {'sample' if n_columns else 'feature'}(s) "
+                f"(shape=({n_rows}, {n_columns})) while a minimum of 1 is required."
+            )
+        if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+            raise ValueError(
+                f"X is too large: it has {n_rows:,} rows and {n_columns:,} columns. The limits "
+                f"are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
+            )
+        self.names = None if names is None else _checked_names(names)
+
+    def label(self, position: int) -> Name:
+        return position if self.names is None else self.names[position]
+
+    def position_of(self, item: Any, subject: str) -> int:
+        """A column by name or, failing that, by position."""
+        names = [str(name) for name in self.names or ()]
+        if str(item) in names:
+            return names.index(str(item))
+        if isinstance(item, Integral) and 0 <= int(item) < self.n_columns:
+            return int(item)
+        raise ValueError(f"{subject} names the column {item!r}, which the table does not have.")
+
+    def match(self, schema: Schema, owner: str = "the model") -> Sequence[int]:
+        """Where each of training's columns is: by name if both tables have names."""
+        if schema.names is None or self.names is None or schema.names == self.names:
+            if self.n_columns != schema.n_columns:
+                raise ValueError(
+                    f"X has {self.n_columns} features, but {owner} is expecting "
+                    f"{schema.n_columns} features as input."
+                )
+            return range(self.n_columns)
+        positions = {str(name): position for position, name in enumerate(self.names)}
+        missing = [name for name in schema.names if str(name) not in positions]
+        if missing:
+            raise ValueError(f"X lacks the column(s) {missing[:20]}, which training had.")
+        return [positions[str(name)] for name in schema.names]
+
+    @abstractmethod
+    def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
+        """Some columns, in stretches of at most `size` rows."""
+
+
+def _checked_names(names: Sequence[Any]) -> list[Name]:
+    plain: list[Name] = [int(name) if isinstance(name, Integral) else str(name) for name in names]
+    repeated = [name for name, count in Counter(map(str, plain)).items() if count > 1]
+    if repeated:
+        raise ValueError(f"X has duplicate column names: {repeated[:5]}. Rename or drop them.")
+    return plain
+
+
+class ColumnTable(Table):
+    """Columns in memory, each converted when it is first wanted."""
+
+    def __init__(self, n_rows: int, n_columns: int, names: Any, read: Callable[[int], Any]) -> None:
+        super().__init__(n_rows, n_columns, names)
+        self._read = read
+        self._columns: dict[int, Any] = {}
+
+    def _column(self, position: int) -> Any:
+        if position not in self._columns:
+            self._columns[position] = from_python(self._read(position), self.label(position))
+        return self._columns[position]
+
+    def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
+        columns = [self._column(position) for position in positions]
+        for first in range(0, self.n_rows, size):
+            pieces = [column[first : first + size] for column in columns]
+            yield [_in_one_piece(p) if isinstance(p, pyarrow.ChunkedArray) else p for p in pieces]
+
+
+def _in_one_piece(chunks: Any) -> Values:
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+class ArrayTable(ColumnTable):
+    """A two-dimensional array of numbers, on the host or on a GPU."""
+
+    def __init__(self, array: Array) -> None:
+        super().__init__(array.shape[0], array.shape[1], None, array.T.__getitem__)
+        self.array, self.home = array, gpu_of(array)
+
+
+class SparseTable(Table):
+    def __init__(self, matrix: Any) -> None:
+        _check_array(matrix)
+        super().__init__(*matrix.shape)
+        self.matrix = matrix.tocsr()
+        self.n_cells = self.matrix.nnz
+        if not self.matrix.has_canonical_format:
+            self.matrix = self.matrix.copy()
+            self.matrix.sum_duplicates()
+
+    def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
+        raise ValueError(
+            "X is sparse, so all its columns must be plain numbers, but some are categories or "
+            "times. Pass a dense table, or one-hot encode the categories."
+        )
+
+
+def _check_array(array: Any) -> None:
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must hold real numbers.")
+
+
+def _frame_table(frame: Any) -> Table:
+    names = frame.columns
+
+    def read(position: int) -> Any:
+        series = frame.get_column(names[position])
+        native = series.to_native()
+        # Columns that NumPy holds, strided or of objects, are not turned to Arrow's layout whole.
+        return native if frame.implementation.is_pandas() else pyarrow.chunked_array(series)
+
+    return ColumnTable(len(frame), len(names), names, read)
+
+
+def _record_table(records: Sequence[Mapping[Any, Any]]) -> Table:
+    """A key that a record lacks is missing there."""
+    names = list({name: None for record in records for name in record})
+    return ColumnTable(
+        len(records), len(names), names, lambda at: [record.get(names[at]) for record in records]
+    )
+
+
+def _mapping_table(columns: Mapping[Any, Any]) -> Table:
+    values = list(columns.values())
+    if all(np.ndim(value) == 0 for value in values):
+        return _record_table([columns])
+    lengths = {name: len(value) if np.ndim(value) else 1 for name, value in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"X's columns differ in length: {lengths}.")
+    return ColumnTable(len(values[0]), len(values), list(columns), values.__getitem__)
+
+
+def _array_table(values: Any) -> Table:
+    array = values if np.ma.isMaskedArray(values) else as_array(values)
+    if isinstance(values, (list, tuple)) and array.dtype.kind not in "biuc":
+        # NumPy would turn a mixed list into text, or round its large integers.
+        exact = array.dtype.kind == "f" and not (abs(array) >= 2**53).any()
+        array = array if exact else np.asarray(values, object)
+    if array.dtype.names and array.ndim == 1:
+        return _mapping_table({name: array[name] for name in array.dtype.names})
+    _check_array(array)
+    if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array):
+        return ArrayTable(array)
+    return ColumnTable(array.shape[0], array.shape[1], None, array.T.__getitem__)
+
+
+def open_table(X: Any) -> Table:
+    if isinstance(X, Table):
+        return X
+    if scipy.sparse.issparse(X):
+        return SparseTable(X)
+    if isinstance(X, Mapping):
+        return _mapping_table(X)
+    if isinstance(X, (list, tuple)) and X and all(isinstance(row, Mapping) for row in X):
+        return _record_table(X)
+    if isinstance(X, np.ndarray):
+        return _array_table(X)
+    if isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.table(X)
+    try:
+        frame = narwhals.from_native(X, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise ValueError(f"X has duplicate column names. {error}") from error
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it, or use Dataset.from_parquet to stream.")
+    return _frame_table(frame) if isinstance(frame, narwhals.DataFrame) else _array_table(X)

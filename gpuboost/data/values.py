@@ -1,0 +1,237 @@
+"""Reading a stretch of one column as numbers, level codes or calendar parts.
+
+Values are a NumPy or CuPy array of numbers, or an Arrow array of anything.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow
+from pyarrow import compute, types
+
+from ..backend import Array, array_module
+from ..model.schema import (
+    CALENDAR_PARTS,
+    CODE,
+    DURATION,
+    FIRST_CODE,
+    MISSING_CODE,
+    NUMBER,
+    TEXT,
+    TIME,
+    TIMESTAMP,
+    UNSEEN_CODE,
+    Column,
+    Name,
+)
+
+Values = Any
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_KINDS = {
+    TEXT: (types.is_string, types.is_large_string, types.is_string_view, types.is_null),
+    NUMBER: (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal),
+    TIMESTAMP: (types.is_timestamp, types.is_date),
+    DURATION: (types.is_duration,),
+    TIME: (types.is_time,),
+}
+
+
+def _is_arrow(values: Values) -> bool:
+    return isinstance(values, (pyarrow.Array, pyarrow.ChunkedArray))
+
+
+def from_python(column: Any, name: Name) -> Values:
+    """A whole column from a list, an array or a pandas series. None, NaN, NA and NaT are null."""
+    if _is_arrow(column):
+        return column
+    kind = column.dtype.kind if isinstance(getattr(column, "dtype", None), np.dtype) else None
+    if kind and kind in "biuf" and not np.ma.isMaskedArray(column):
+        return column.to_numpy() if hasattr(column, "to_numpy") else column
+    if kind and kind in "SmM" and isinstance(column, np.ndarray):
+        coarse = kind != "S" and np.datetime_data(column.dtype)[0] not in _PER_SECOND
+        column = column.astype("U" if kind == "S" else f"{kind}8[s]" if coarse else column.dtype)
+    try:
+        values = pyarrow.array(column, from_pandas=True)
+        if not (kind in ("O", None) and types.is_binary(values.type)):
+            return values
+        return values.cast(pyarrow.string())
+    except (pyarrow.ArrowException, OverflowError, TypeError) as error:
+        return _mixed_numbers(list(column), name, error)
+
+
+def _mixed_numbers(cells: list[Any], name: Name, cause: Exception) -> Values:
+    """Arrow refuses some mixtures of numbers, such as booleans with floats."""
+    from pandas import isna
+
+    for row, cell in enumerate(cells):
+        if isinstance(cell, (str, bytes)):
+            raise ValueError(
+                f"Column {name!r} mixes text with other values: row {row:,} holds the text "
+                f"{cell!r}. Convert the column to all numbers or all text."
+            ) from cause
+    try:
+        return np.array([np.nan if isna(cell) is True else float(cell) for cell in cells])
+    except (TypeError, OverflowError) as error:
+        raise TypeError(f"Column {name!r} cannot be read: {error}.") from error
+
+
+def _decoded(values: Values) -> Values:
+    if _is_arrow(values) and types.is_dictionary(values.type):
+        return _plain_text(values.dictionary).take(values.indices)
+    return _plain_text(values) if _is_arrow(values) else values
+
+
+def _plain_text(values: Values) -> Values:
+    return values.cast(pyarrow.large_string()) if types.is_string_view(values.type) else values
+
+
+def take(values: Values, rows: Array) -> Values:
+    if _is_arrow(values):
+        return _plain_text(values).take(rows)
+    return values[array_module(values).asarray(rows)]
+
+
+def kind_of(values: Values, name: Name) -> str:
+    if not _is_arrow(values):
+        return NUMBER
+    is_category = types.is_dictionary(values.type)
+    value_type = values.type.value_type if is_category else values.type
+    for kind, tests in _KINDS.items():
+        if any(test(value_type) for test in tests):
+            return CODE if is_category and kind == NUMBER else kind
+    raise TypeError(
+        f"Column {name!r} has the type {values.type}, which cannot be a feature. Drop it, or "
+        "convert it to numbers, text or times."
+    )
+
+
+def is_all_missing(values: Values) -> bool:
+    if _is_arrow(values):
+        return bool(compute.all(_decoded(values).is_null(nan_is_null=True)).as_py())
+    return values.dtype.kind == "f" and bool(np.isnan(values).all())
+
+
+def suits(values: Values, column: Column, name: Name, first_row: int) -> bool:
+    """True if the values can be read as the column, False if they tell nothing, else an error."""
+    found = kind_of(values, name)
+    if found == column.kind or {found, column.kind} == {NUMBER, CODE}:
+        return True
+    if is_all_missing(values) or (column.has_levels and len(column.levels) == 0):
+        return False
+    cells = _decoded(values).to_pylist() if _is_arrow(values) else values.tolist()
+    rows = [row for row, cell in enumerate(cells) if cell is not None and cell == cell]
+    # Of numbers stored as text, the one that is no number is the likely cause.
+    row = next((r for r in rows if not str(cells[r]).replace(".", "", 1).isdigit()), rows[0])
+    raise ValueError(
+        f"Column {name!r} held {column.kind} in training, but now holds {found}: row "
+        f"{first_row + row:,} is {cells[row]!r}. Convert the column to {column.kind}."
+    )
+
+
+def exact_numbers(values: Values) -> tuple[Array, Array | None]:
+    """Numbers in their own type, and which of them are null if that type has no NaN."""
+    values = _decoded(values)
+    if not _is_arrow(values):
+        return values, None
+    if types.is_decimal(values.type):  # by way of text, which rounds correctly at any scale
+        values = values.cast(pyarrow.string()).cast(pyarrow.float64())
+    elif types.is_boolean(values.type):
+        values = values.cast(pyarrow.int8())
+    elif types.is_temporal(values.type):
+        values = values.view(f"int{values.type.bit_width}")
+    if values.null_count == 0 or types.is_floating(values.type):
+        return values.to_numpy(zero_copy_only=False), None
+    return values.fill_null(0).to_numpy(), values.is_null().to_numpy(zero_copy_only=False)
+
+
+def _with_nulls(numbers: Array, nulls: Array | None) -> Array:
+    return numbers if nulls is None else np.where(nulls, np.nan, numbers)
+
+
+def read_numbers(values: Values, origin: float = 0.0) -> Array:
+    numbers, nulls = exact_numbers(values)
+    if origin and numbers.dtype.kind in "iu" and numbers.dtype.itemsize == 8:
+        low = numbers & 0xFFFFFFFF
+        numbers = ((numbers - low).astype(np.float64) - origin) + low
+    elif origin:
+        numbers = numbers.astype(np.float64) - origin
+    return _with_nulls(numbers, nulls)
+
+
+def read_seconds(values: Values) -> Array:
+    """Timestamps, durations or times of day in seconds, the same whatever their unit."""
+    values = _decoded(values)
+    ticks, nulls = exact_numbers(values)
+    per_second = _PER_SECOND[values.type.unit]
+    seconds, rest = np.divmod(ticks.astype(np.int64), per_second)
+    return _with_nulls(seconds + rest * (10**9 // per_second) / 1e9, nulls)
+
+
+def zone_of(values: Values) -> str | None:
+    return getattr(_decoded(values).type, "tz", None)
+
+
+def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]:
+    """Seconds since 1970, then the `CALENDAR_PARTS` on the clocks of training's zone."""
+    values = _decoded(values)
+    if types.is_date(values.type):
+        values = values.cast(pyarrow.timestamp("ms"))
+    unit, own_zone = values.type.unit, values.type.tz
+    local = compute.local_timestamp(values.view(pyarrow.timestamp(unit, zone or own_zone)))
+    if (zone is None) != (own_zone is None) and not local.equals(values.view(local.type)):
+        raise ValueError(
+            f"Column {name!r} had the time zone {zone} in training, but now has {own_zone}. A time "
+            "with no zone could be local or UTC, so give both a zone, or neither."
+        )
+    parts = compute.hour, compute.day_of_week, compute.day, compute.month
+    return [read_seconds(values), *(read_numbers(part(local)) for part in parts)]
+
+
+def split_text(values: Values) -> tuple[Values, np.ndarray]:
+    """Distinct texts, and for each row its place among them; one past the last if it is null."""
+    if not types.is_dictionary(values.type) or len(values.dictionary) > len(values):
+        values = _decoded(values).cast(pyarrow.large_string()).dictionary_encode()
+    places = values.indices.cast(pyarrow.int32()).fill_null(len(values.dictionary))
+    return values.dictionary.cast(pyarrow.large_string()), places.to_numpy()
+
+
+def read_codes(values: Values, column: Column) -> Array:
+    if column.kind == TEXT:
+        texts, places = split_text(values)
+        code_of = column.code_of
+        codes = [
+            code_of.get(t, MISSING_CODE if t is None else UNSEEN_CODE) for t in texts.to_pylist()
+        ]
+        return np.array([*codes, MISSING_CODE], np.int32)[places]
+    numbers, nulls = exact_numbers(values)
+    xp = array_module(numbers)
+    codes = xp.full(len(numbers), UNSEEN_CODE, np.int32)
+    if len(column.levels):
+        levels = xp.asarray(column.levels)
+        if numbers.dtype == np.uint64 and levels.dtype == np.int64:
+            numbers = numbers.astype(np.int64)
+        places = xp.searchsorted(levels, numbers) % len(levels)
+        codes = xp.where(levels[places] == numbers, places + FIRST_CODE, codes).astype(np.int32)
+    return xp.where(xp.isnan(numbers) if nulls is None else nulls, MISSING_CODE, codes)
+
+
+def read_features(
+    values: Values, column: Column, name: Name, first_row: int
+) -> tuple[list[Array], Array | None]:
+    """The column's own feature and any calendar parts, and its codes if it has many levels."""
+    if not suits(values, column, name, first_row):
+        missing = np.full(len(values), np.nan)
+        codes = None if column.counts is None else np.full(len(values), MISSING_CODE, np.int32)
+        return [missing] * (1 + len(CALENDAR_PARTS) * (column.kind == TIMESTAMP)), codes
+    if column.has_levels:
+        codes = read_codes(values, column)
+        xp = array_module(codes)
+        own = codes if column.counts is None else xp.asarray(column.counts)[codes]
+        feature = xp.where(codes == MISSING_CODE, np.nan, own)
+        return [feature], None if column.counts is None else codes
+    if column.kind == TIMESTAMP:
+        return read_timestamps(values, column.zone, name), None
+    return [
+        read_numbers(values, column.origin) if column.kind == NUMBER else read_seconds(values)
+    ], None

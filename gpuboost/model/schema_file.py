@@ -1,0 +1,71 @@
+"""A schema and its statistics as JSON and arrays, checked on the way back in."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.layout import MAX_BINS
+from .cuts import Cuts
+from .schema import CALENDAR_PARTS, CODE, FIRST_CODE, KINDS, TEXT, Column, Schema, Statistics
+from .validation import require
+
+
+def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, Any]:
+    special = [
+        {
+            "position": position,
+            "kind": column.kind,
+            "origin": column.origin,
+            "zone": column.zone,
+            "levels": column.levels.tolist(),
+            "counts": None if column.counts is None else column.counts.tolist(),
+        }
+        for position, column in schema.special.items()
+    ]
+    return {
+        "n_columns": schema.n_columns,
+        "names": schema.names,
+        "special": special,
+        "statistic_outputs": statistics.outputs,
+    }
+
+
+def _read_column(entry: dict[str, Any]) -> Column:
+    kind, zone, levels = entry["kind"], entry["zone"], entry["levels"]
+    require(kind in KINDS and isinstance(zone, str | None), "a column is of an unknown kind")
+    level_type = {TEXT: str, CODE: int | float}.get(kind, ())
+    require(all(isinstance(level, level_type) for level in levels), "a level has a wrong type")
+    counts = None if entry["counts"] is None else np.array(entry["counts"], np.int64)
+    column = Column(
+        kind,
+        float(entry["origin"]),
+        zone,
+        np.array(levels, object if kind == TEXT else None),
+        counts,
+    )
+    counted = counts is None or (column.has_levels and counts.shape == (len(levels) + FIRST_CODE,))
+    require(counted, "a column's levels and counts differ in number")
+    return column
+
+
+def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[Schema, Statistics]:
+    n_columns, names = int(entry["n_columns"]), entry["names"]
+    require(0 < n_columns <= len(cuts.counts), "its columns are miscounted")
+    if names is not None:
+        require(all(isinstance(name, str | int) for name in names), "a column has no name")
+        require(len(set(names)) == len(names) == n_columns, "its column names are miscounted")
+    special = {int(each["position"]): _read_column(each) for each in entry["special"]}
+    require(all(0 <= at < n_columns for at in special), "it describes a column that it lacks")
+    schema = Schema(n_columns, names, dict(sorted(special.items())), cuts)
+
+    n_fixed = n_columns + len(CALENDAR_PARTS) * len(schema.timestamps)
+    outputs = [int(output) for output in entry["statistic_outputs"]]
+    n_features = n_fixed + len(outputs) * len(schema.many_levels)
+    require(n_features == len(cuts.counts), "its features are miscounted")
+    for at in schema.few_levels:
+        require(cuts.counts[at] == len(special[at].levels) < MAX_BINS, "its levels are miscounted")
+    sizes = [len(special[at].levels) + FIRST_CODE for at in schema.many_levels] * len(outputs)
+    require(sum(sizes) == len(values), "its target statistics are miscounted")
+    tables = np.split(values, np.cumsum(sizes))[:-1] if sizes else []
+    schema = Schema(n_columns, names, schema.special, cuts.part(0, n_fixed))
+    return schema, Statistics(outputs, tables, cuts.part(n_fixed, n_features))

@@ -1,0 +1,71 @@
+"""Target statistics for columns of many levels, from a fit's own training rows.
+
+A level's statistic is the shrunk mean residual of its rows at the starting score, so an unseen
+level's 0 is neutral under any loss. A training row gets the statistic of the other folds, and
+so never sees its own target.
+"""
+
+import numpy as np
+
+from ..backend import Device
+from ..data.binning import bin_block, cut_table, widened
+from ..data.cutting import CutFinder
+from ..data.examples import Examples
+from ..data.sums import PairSums
+from ..kernels.layout import CLOCK_SIZE, OUTPUT, Pairs
+from ..kernels.portable.statistics import (
+    GROUPS_PER_LEVEL,
+    N_FOLDS,
+    assign_groups,
+    leave_groups_out,
+)
+from ..model.cuts import Cuts
+from ..model.schema import MISSING_CODE, NO_STATISTICS, Statistics
+from ..objectives.losses import Objective
+from .scores import Scores
+
+SMOOTHING_ROWS = 10.0
+MOST_OUTPUTS = 64  # with more, only the commonest classes get statistics
+
+
+def learn_statistics(
+    device: Device,
+    training: Examples,
+    objective: Objective,
+    start: np.ndarray,
+    max_bin: int,
+    seed: int,
+) -> tuple[Statistics, Examples]:
+    """The statistics for new rows, and the training rows with their own added."""
+    if not training.codes:
+        return NO_STATISTICS, training
+    xp, n_rows = device.xp, training.cells.n_rows
+    outputs = sorted(np.argsort(-start, kind="stable")[:MOST_OUTPUTS].tolist())
+    cells = widened(training.cells, len(outputs) * len(training.codes), device)
+    finder = CutFinder(device, n_rows, training.weights, int(max_bin))
+    scores, clock = Scores(device, training, start), xp.zeros(CLOCK_SIZE, "int64")
+    if len(start) > 1:
+        scores.find_normalisers()
+    pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
+    groups = xp.empty(n_rows, "int32")
+
+    tables: list[np.ndarray] = []
+    cuts: list[Cuts] = []
+    for output in outputs:
+        clock[OUTPUT] = output
+        scores.find_gradients(objective, False, clock, pairs)
+        for codes, n_codes in training.codes:
+            n_groups = n_codes * GROUPS_PER_LEVEL
+            device.over_items(assign_groups, n_rows, codes, n_rows, seed, groups)
+            sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
+            sums.launch()
+            values = xp.empty(n_groups)
+            arguments = sums.limbs, sums.pairs.largest, n_groups, SMOOTHING_ROWS, values
+            device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
+            values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
+            own = values[groups]
+            cuts.append(finder.cut(own[finder.rows][None]))
+            feature = training.cells.n_columns + len(tables)
+            bin_block(device, own[:, None], cut_table(cuts[-1], device), cells, 0, feature)
+            tables.append(device.get(values[N_FOLDS::GROUPS_PER_LEVEL]))
+    return Statistics(outputs, tables, Cuts.join(cuts)), training._replace(cells=cells)
