@@ -71,6 +71,7 @@ def count_bytes(model, work):
     return {
         "assign_bins": 5 * work.n_rows * work.n_columns,
         "compute_gradients": 32 * everyone,
+        "weigh_gradients": 16 * everyone,
         "round_gradients": (24 + listed) * sampled,
         "build_histograms": (stride + 8) * summed + slot * (work.rounds + len(parents)),
         "search_splits": slot * (work.rounds + 3 * len(parents)),

@@ -28,6 +28,15 @@ def _bits_float(typing: Any, bits: Any) -> Any:
     return types.float64(types.int64), generate
 
 
+def _either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
 def _atomic(operation: str) -> Callable[..., Any]:
     def atomic(typing: Any, values: Any, index: Any, operand: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -61,6 +70,7 @@ def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
     definitions: dict[Any, Any] = {
         scalars.float_bits: _float_bits,
         scalars.bits_float: _bits_float,
+        scalars.either: _either,
         team.atomic_add: _atomic("add"),
         team.atomic_max: _atomic("max"),
         team.local_ints: _local(types.int64),

@@ -31,6 +31,11 @@ def bits_float(bits: int) -> float:
     return float(struct.unpack("d", struct.pack("q", bits))[0])
 
 
+def either(condition: bool, if_true: int, if_false: int) -> int:
+    """A choice that cannot be predicted, and so is never compiled to a branch."""
+    return if_true if condition else if_false
+
+
 def divide_up(count: int, size: int) -> int:
     """How many groups of `size` hold `count` things."""
     return (count + size - 1) // size

@@ -35,7 +35,7 @@ def test_first_card_refuses_to_run_with_no_card(monkeypatch):
 def test_profile_lists_the_kernels(device, capsys):
     profile.report(TINY, device, copy_bytes=1 << 16)
     rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith("% |")]
-    assert len(rows) == 9
+    assert len(rows) == 10
 
 
 def test_bytes_are_counted_from_the_trees():

@@ -116,7 +116,7 @@ def test_one_huge_target_does_not_swamp_the_rest(seed):
     y += 3
     y[0] *= 1e6
     unrounded = HistGradientBoostingRegressor(
-        max_iter=200,
+        max_iter=100,
         max_depth=6,
         max_leaf_nodes=None,
         min_samples_leaf=1,
@@ -125,7 +125,7 @@ def test_one_huge_target_does_not_swamp_the_rest(seed):
     )
     ours, theirs = (
         np.median(abs(each.fit(X[:20_000], y[:20_000]).predict(X[20_000:]) - y[20_000:]))
-        for each in (GPUBoostRegressor(n_estimators=200), unrounded)
+        for each in (GPUBoostRegressor(n_estimators=100), unrounded)
     )
     assert ours < 1.1 * theirs
 

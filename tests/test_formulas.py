@@ -8,7 +8,12 @@ from gpuboost.backend import choose_device
 from gpuboost.data.cutting import shuffled_rows
 from gpuboost.data.sums import sum_pairs
 from gpuboost.kernels.formulas import elementary
-from gpuboost.kernels.formulas.fixed_point import entry_gradient, entry_hessian, make_entry
+from gpuboost.kernels.formulas.fixed_point import (
+    entry_gradient,
+    entry_hessian,
+    make_entry,
+    round_pair,
+)
 from gpuboost.training.sampler import RowSample
 
 
@@ -32,11 +37,11 @@ def test_log_is_within_three_ulp():
 
 def test_rounding_is_unbiased_and_stays_in_range():
     noise = np.random.default_rng(0).integers(-(2**63), 2**63, 4000).tolist()
-    entries = [make_entry(7, -2.25, 0.75, bits) for bits in noise]
-    assert np.mean([entry_gradient(e) for e in entries]) == pytest.approx(-2.25, abs=0.02)
-    assert np.mean([entry_hessian(e) for e in entries]) == pytest.approx(0.75, abs=0.02)
-    extremes = [make_entry(7, 32767.99, 65535.99, bits) for bits in noise]
-    assert {(entry_gradient(e), entry_hessian(e)) for e in extremes} == {(32767, 65535)}
+    means = np.mean([round_pair(-2.25, 0.75, bits) for bits in noise], axis=0)
+    assert means == pytest.approx([-2.25, 0.75], abs=0.02)
+    assert {round_pair(32767.99, 65535.99, bits) for bits in noise} == {(32767, 65535)}
+    entry = make_entry(7, -40_000, 70_000)
+    assert (entry_gradient(entry), entry_hessian(entry)) == (-32768, 65535)
 
 
 @pytest.mark.parametrize("n_groups", [1, 7, 1500])

@@ -119,6 +119,14 @@ def test_cuda_equals_cpu_with_more_nodes_than_lanes(cupy, tuning):
         assert outcome(*case, device="cuda") == expected
 
 
+@pytest.mark.parametrize("subsample", [1, 0.7])
+def test_cuda_equals_cpu_when_huge_rows_come_in_pieces(cupy, subsample):
+    X, y = make_rows(3000, 3)
+    y[:3], weights = (1e5, -3e4, 2e3), np.where(np.arange(3000) == 9, 1e5, 1)
+    case = GPUBoostRegressor(n_estimators=2, max_depth=3, subsample=subsample), X, y, weights
+    assert outcome(*case, device="cuda") == outcome(*case, device="cpu")
+
+
 def test_rounds_are_chosen_alike(cupy):
     model = GPUBoostRegressor(learning_rate=1, max_depth=1, early_stopping_rounds=2)
     X, y = make_rows(60, 2)

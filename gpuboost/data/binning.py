@@ -72,7 +72,7 @@ def _bin_sparse(table: SparseTable, cuts: Cuts, device: Device) -> Cells:
         raw = device.put(matrix.data[part].astype(np.float64, copy=False))
         columns = device.put(matrix.indices[part].astype(np.int32, copy=False))
         arguments = raw, columns, len(raw), on_device, places[part]
-        device.over_items(binning.assign_places, len(raw), *arguments, cost=5)
+        device.over_items(binning.assign_places, len(raw) // 8, *arguments, cost=50)
     row_starts = device.put(matrix.indptr.astype(np.int64))
     first_bin = cuts.starts + 2 * np.arange(table.n_columns + 1)
     zero_bin = 1 + np.diff(np.concatenate([[0], np.cumsum(cuts.values < 0)])[cuts.starts])

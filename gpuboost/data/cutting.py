@@ -54,14 +54,11 @@ class CutFinder:
 
     def cut_sparse(self, matrix: Any) -> Cuts:
         """The same cuts as the dense table would get."""
-        sample = matrix[self.device.get(self.rows)]
+        sample = matrix if len(self.rows) == matrix.shape[0] else matrix[self.device.get(self.rows)]
         order = np.argsort(sample.data)
         # With each value in a row of its own, in order, changing to columns sorts every column.
-        parts = (
-            sample.data[order].astype(np.float64),
-            sample.indices[order],
-            np.arange(sample.nnz + 1),
-        )
+        rows = np.arange(sample.nnz + 1, dtype=sample.indices.dtype)
+        parts = sample.data[order].astype(np.float64), sample.indices[order], rows
         columns = scipy.sparse.csr_array(parts, shape=(sample.nnz, matrix.shape[1])).tocsc()
         return self._cut_sorted(self.device.put(columns.data), columns.indptr.astype(np.int64))
 

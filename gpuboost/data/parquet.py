@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow
 import pyarrow.dataset
+from pyarrow.parquet import ParquetFile
 
 from .tables import Table
 from .values import Values
+
+READ_BYTES = 1 << 16
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -58,14 +61,19 @@ class ParquetTable(Table):
         return np.asarray(column)
 
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
+        names = [self._names[position] for position in positions]
+        kinds = {field.name: field.type for field in self._files.schema}
         for part in self._files.get_fragments():
-            for group in part.split_by_row_group():
-                for batch in group.to_batches(
-                    schema=self._files.schema,
-                    columns=[self._names[position] for position in positions],
-                    batch_size=size,
-                    batch_readahead=0,
-                    use_threads=False,
-                ):
-                    if batch.num_rows:
-                        yield batch.columns
+            from_folders = pyarrow.dataset.get_partition_keys(part.partition_expression)
+            # Arrow's dataset scanner reads far ahead of a slow consumer; a buffered file does not.
+            with ParquetFile(part.path, buffer_size=READ_BYTES, pre_buffer=False) as file:
+                stored = set(file.schema_arrow.names)
+                for batch in file.iter_batches(size, columns=[n for n in names if n in stored]):
+                    yield [
+                        batch[name].cast(kinds[name])
+                        if name in stored
+                        else pyarrow.repeat(
+                            pyarrow.scalar(from_folders.get(name), kinds[name]), len(batch)
+                        )
+                        for name in names
+                    ]

@@ -36,9 +36,12 @@ def declared_positions(declared: Any, table: Table) -> set[int]:
 def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:
     """An Arrow table of the levels in a batch and their numbers of rows."""
     if kind == TEXT:
-        levels, places = reading.split_text(values)
-        counts = np.bincount(places if counted is None else places[counted], minlength=len(levels))
-        return pyarrow.table({"level": levels, "rows": counts[: len(levels)]})
+        texts, places = reading.split_text(values)
+        if places is None:
+            coded = texts.dictionary_encode()
+            texts, places = reading.split_text(coded)
+        counts = np.bincount(places if counted is None else places[counted], minlength=len(texts))
+        return pyarrow.table({"level": texts, "rows": counts[: len(texts)]})
     numbers, nulls = reading.exact_numbers(values)
     xp = array_module(numbers)
     present = ~(xp.isnan(numbers) if nulls is None else nulls)
@@ -108,38 +111,42 @@ def _sample_features(
     return [list(map(device.xp.concatenate, zip(*found, strict=True))) for found in pieces]
 
 
+def _level_cuts(column: Column, finder: CutFinder) -> Cuts:
+    """Each code is its own bin; or, for many levels, row counts are cut at their quantiles."""
+    if column.counts is None:
+        return Cuts(np.arange(1.0, len(column.levels) + 1), np.array([len(column.levels)]))
+    counts, size = np.sort(column.counts), len(finder.rows)
+    ranks = np.arange(size) * counts.sum() // size
+    sample = counts[np.searchsorted(counts.cumsum(), ranks, "right")]
+    return finder.cut(as_floats(sample[None], finder.device))
+
+
 def _find_cuts(
     table: Table, special: dict[int, Column], finder: CutFinder
 ) -> tuple[Cuts, dict[int, float]]:
     """The cuts of every feature, and the origins that numeric columns turn out to need."""
-    device, own, calendar = finder.device, [], []
+    device, parts, calendar = finder.device, [], []
     origins: dict[int, float] = {}
+    own = {at: _level_cuts(column, finder) for at, column in special.items() if column.has_levels}
+    sampled = [at for at in range(table.n_columns) if at not in own]
     width = min(BLOCK_CELLS // len(finder.rows), 4096)
-    for first in range(0, table.n_columns, width):
-        positions = range(first, min(first + width, table.n_columns))
+    for first in range(0, len(sampled), width):
+        positions = sampled[first : first + width]
         if isinstance(table, ArrayTable) and not special:
-            picked = reading.take(
-                table.array[:, first : first + width],
-                device.get(finder.rows) if table.home is None else finder.rows,
-            )
+            rows = device.get(finder.rows) if table.home is None else finder.rows
+            picked = reading.take(table.array[:, first : first + width], rows)
             sample = as_floats(picked, device).T.copy()
         else:
             samples = _sample_features(table, positions, special, finder)
             sample = device.xp.stack([features[0] for features in samples])
             calendar += [finder.cut(device.xp.stack(f[1:])) for f in samples if len(f) > 1]
-        cuts = finder.cut(sample)
-        origins |= {first + at: origin for at, origin in find_origins(sample, device).items()}
-        for at, position in enumerate(positions if special else ()):
-            column = special.get(position, PLAIN)
-            is_set = column.has_levels and column.counts is None
-            own.append(_set_cuts(len(column.levels)) if is_set else cuts.part(at, at + 1))
-        own += [] if special else [cuts]
-    return Cuts.join(own + calendar), origins
-
-
-def _set_cuts(n_levels: int) -> Cuts:
-    """Cuts that make each code its own bin."""
-    return Cuts(np.arange(1.0, n_levels + 1), np.array([n_levels]))
+        parts.append(finder.cut(sample))
+        origins |= {positions[at]: origin for at, origin in find_origins(sample, device).items()}
+    cuts = Cuts.join(parts)
+    if own:
+        own |= {at: cuts.part(index, index + 1) for index, at in enumerate(sampled)}
+        cuts = Cuts.join(own[at] for at in range(table.n_columns))
+    return Cuts.join([cuts, *calendar]), origins
 
 
 def survey(

@@ -188,22 +188,29 @@ def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]
     return [read_seconds(values), *(read_numbers(part(local)) for part in parts)]
 
 
-def split_text(values: Values) -> tuple[Values, np.ndarray]:
-    """Distinct texts, and for each row its place among them; one past the last if it is null."""
+def split_text(values: Values) -> tuple[Values, np.ndarray | None]:
+    """Texts, and if the rows are coded, each one's place among them: past the end for a null."""
     if not types.is_dictionary(values.type) or len(values.dictionary) > len(values):
-        values = _decoded(values).cast(pyarrow.large_string()).dictionary_encode()
+        return _decoded(values).cast(pyarrow.large_string()), None
     places = values.indices.cast(pyarrow.int32()).fill_null(len(values.dictionary))
     return values.dictionary.cast(pyarrow.large_string()), places.to_numpy()
+
+
+def _text_codes(texts: Values, column: Column) -> np.ndarray:
+    """Arrow hashes all the levels in every call, which only pays for many texts."""
+    if 8 * len(texts) < len(column.levels) + 1000:
+        return np.array([column.code_of.get(t, UNSEEN_CODE) for t in texts.to_pylist()], np.int32)
+    places = compute.index_in(texts, column.arrow_levels).fill_null(UNSEEN_CODE - FIRST_CODE)
+    codes = places.to_numpy() + FIRST_CODE
+    codes[texts.is_null().to_numpy(zero_copy_only=False)] = MISSING_CODE
+    return codes
 
 
 def read_codes(values: Values, column: Column) -> Array:
     if column.kind == TEXT:
         texts, places = split_text(values)
-        code_of = column.code_of
-        codes = [
-            code_of.get(t, MISSING_CODE if t is None else UNSEEN_CODE) for t in texts.to_pylist()
-        ]
-        return np.array([*codes, MISSING_CODE], np.int32)[places]
+        codes = _text_codes(texts, column)
+        return codes if places is None else np.append(codes, np.int32(MISSING_CODE))[places]
     numbers, nulls = exact_numbers(values)
     xp = array_module(numbers)
     codes = xp.full(len(numbers), UNSEEN_CODE, np.int32)

@@ -32,7 +32,7 @@ from .state import Fitted, to_contents
 class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     _fitted: Fitted
 
-    @wraps(Parameters.__init__)
+    @wraps(Parameters.__init__)  # type: ignore[misc]
     def __init__(self, **parameters: Any) -> None:
         check_names(parameters, type(self))
         super().__init__(**parameters)

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow
 
 from .cuts import Cuts
 
@@ -45,7 +46,12 @@ class Column:
 
     @cached_property
     def code_of(self) -> dict[Any, int]:
-        return {level: code for code, level in enumerate(self.levels.tolist(), FIRST_CODE)}
+        codes = {level: code for code, level in enumerate(self.levels.tolist(), FIRST_CODE)}
+        return {**codes, None: MISSING_CODE}
+
+    @cached_property
+    def arrow_levels(self) -> Any:
+        return pyarrow.array(self.levels, pyarrow.large_string())
 
 
 PLAIN = Column()

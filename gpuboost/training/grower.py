@@ -4,6 +4,7 @@ import numpy as np
 
 from ..backend import Device
 from ..data.binning import by_column, empty_cells
+from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE, ROWS_PER_SPARE_ENTRY, SPARE_ENTRIES
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
 from ..kernels.portable import frontier, gradients, sampling, sets, sparse, split
 from . import workspace
@@ -40,11 +41,14 @@ class Grower:
         self.limits = workspace.plan_limits(
             device, parameters, sampler.size, n_places, self._summed_cells
         )
-        self.growth = workspace.allocate_growth(device, self.limits, sampler.size, features)
+        spare = cells.n_rows // ROWS_PER_SPARE_ENTRY
+        n_entries = sampler.size + 2 * spare
+        self.growth = workspace.allocate_growth(device, self.limits, n_entries, features)
         self.best = workspace.allocate_splits(device, 2 * self.limits.max_leaves - 1)
         xp, n_fresh = device.xp, self.limits.reserved_slots
         first, second = xp.empty((2, cells.n_rows), "float64")
-        self.pairs = Pairs(first, second, xp.empty(2, "int64"))
+        self.pairs = Pairs(first, second, xp.empty(MAGNITUDES_SIZE, "int64"))
+        self.pairs.largest[SPARE_ENTRIES] = spare
         n_candidates = n_fresh * self._columns.per_tree
         offers = self._columns.per_node < self._columns.per_tree
         self._search = split.Search(
@@ -67,6 +71,8 @@ class Grower:
     def grow_root(self) -> None:
         device, columns, size = self._device, self._columns, self._sampler.size
         listed, clock = self._sampler.listed, self._sampler.clock
+        n_rows = self._cells.n_rows
+        device.over_items(gradients.weigh_gradients, n_rows, self.pairs, n_rows)
         arguments = self.pairs, listed, self._seed, clock, self.growth
         device.over_items(gradients.round_gradients, size, *arguments, cost=2)
         if columns.per_tree < columns.n_columns:

@@ -86,7 +86,7 @@ def allocate_order(device: Device, n_fresh: int, features: Features) -> LevelOrd
     return LevelOrder(device.put(first), size, keys, ranks, xp.empty(2 * n_fresh * size, "int64"))
 
 
-def allocate_growth(device: Device, limits: Limits, n_sampled: int, features: Features) -> Growth:
+def allocate_growth(device: Device, limits: Limits, n_entries: int, features: Features) -> Growth:
     xp, n_nodes, n_fresh = device.xp, 2 * limits.max_leaves - 1, limits.reserved_slots
     nodes = Nodes(xp.empty((n_nodes, layout.LINK_SIZE), "int32"), *xp.empty((6, n_nodes), "int64"))
     frontier = Frontier(
@@ -102,8 +102,8 @@ def allocate_growth(device: Device, limits: Limits, n_sampled: int, features: Fe
     return Growth(
         nodes=nodes,
         frontier=frontier,
-        entries=xp.empty(2 * n_sampled + layout.LOOKAHEAD, "int64"),
-        buffer_size=n_sampled,
+        entries=xp.empty(2 * n_entries + layout.LOOKAHEAD, "int64"),
+        buffer_size=n_entries,
         rules=rules,
         histograms=xp.empty(limits.n_slots * slot_size, "int64"),
         first_bin=device.put(np.concatenate([[0], np.cumsum(n_bins)])),

@@ -77,7 +77,7 @@ class CpuDevice(Device):
             items_wanted=BLOCKS_PER_THREAD * n_threads,
             shortest_run=histogram.BATCH,
             chunk_size=partition.CHUNK_SIZE,
-            sparse_run=1 << 31,  # a whole node, so that threads never share a sum
+            sparse_run=1 << 32,  # a whole node, so that threads never share a sum
             sparse_tiles=n_threads,
             widest_column_copy=1 << 30,
         )

@@ -3,14 +3,25 @@
 Scales are powers of two, so scaling is exact. Split search uses 16 bits, rounded at random so
 that sums are unbiased. Leaves, starting scores and metrics use 58 bits, in two limbs of 29 that
 leave room for 2^34 rows.
+
+One huge gradient would leave no bits for the rest. So when the largest is far above the mean,
+the 16-bit scale is raised, and a row that no longer fits becomes several entries, each a piece.
 """
 
-from ..scalars import Ints, float64, int64
+from ..scalars import Ints, float64, float_bits, int64
 from .elementary import power_of_two
 from .random import unit_fraction
 
 GRADIENT_BITS = 15  # and a sign
 HESSIAN_BITS = 16
+MOST_EXTRA_BITS = 10
+ROWS_PER_SPARE_ENTRY = 64
+
+# A tree's `Pairs.largest` goes on with each value's total magnitude, in units of 2^-20 of the
+# largest, and then the spare entries that each value may use.
+MASS, SPARE_ENTRIES, MAGNITUDES_SIZE = 2, 4, 5
+MASS_BITS = 20
+
 LIMB_BITS = 29
 LIMB_MASK = (1 << LIMB_BITS) - 1
 EXACT_BITS = 2 * LIMB_BITS
@@ -25,11 +36,30 @@ def scale_for(largest_bits: int, n_bits: int) -> float:
     return power_of_two(min(n_bits - 1 - ((largest_bits >> 52) - 1023), 500))
 
 
-def make_entry(row: int, gradient: float, hessian: float, noise: int) -> int:
-    """Round a scaled gradient and hessian at random, and pack them with their row number."""
-    rounded_gradient = min(int64(gradient + 32768.0 + unit_fraction(noise)), 65535) - 32768
-    rounded_hessian = min(int64(hessian + unit_fraction(noise >> 32)), 65535)
-    return (rounded_gradient << 48) | (rounded_hessian << 32) | row
+def _rounding_scale(largest: Ints, which: int, n_bits: int) -> float:
+    """Raised by as many bits as keeps the extra pieces within the spare entries."""
+    room = float64(largest[SPARE_ENTRIES] << MASS_BITS) / float64(largest[MASS + which] + 1)
+    extra_bits = min(max((float_bits(room) >> 52) - 1023, 0), MOST_EXTRA_BITS)
+    return scale_for(largest[which], n_bits + extra_bits)
+
+
+def rounding_scales(largest: Ints) -> tuple[float, float]:
+    """What gradients and hessians are multiplied by before they are rounded."""
+    return _rounding_scale(largest, 0, GRADIENT_BITS), _rounding_scale(largest, 1, HESSIAN_BITS)
+
+
+def round_pair(gradient: float, hessian: float, noise: int) -> tuple[int, int]:
+    """Round a scaled gradient and hessian at random, to what their share of entries can hold."""
+    n_pieces = 1 + max(int64(abs(gradient)) >> GRADIENT_BITS, int64(hessian) >> HESSIAN_BITS)
+    lift = 1 << (GRADIENT_BITS + MOST_EXTRA_BITS)  # so that truncating rounds down
+    rounded_gradient = int64(gradient + float64(lift) + unit_fraction(noise)) - lift
+    rounded_hessian = int64(hessian + unit_fraction(noise >> 32))
+    return min(rounded_gradient, 32767 * n_pieces), min(rounded_hessian, 65535 * n_pieces)
+
+
+def make_entry(row: int, gradient: int, hessian: int) -> int:
+    """Pack a row's number with as much of its rounded gradient and hessian as fits."""
+    return (min(max(gradient, -32768), 32767) << 48) | (min(hessian, 65535) << 32) | row
 
 
 def entry_row(entry: int) -> int:

@@ -3,7 +3,7 @@
 from ..layout import Penalties
 from ..scalars import Ints, float64
 from .elementary import clip
-from .fixed_point import GRADIENT_BITS, HESSIAN_BITS, scale_for
+from .fixed_point import rounding_scales
 
 # A gain this small beside the parent's score is floating-point error.
 GAIN_TOLERANCE = 2.0**-40
@@ -46,14 +46,13 @@ def split_gain(score: float, gradient: int, hessian: int, penalties: Penalties) 
 
 def gain_unit(largest: Ints) -> float:
     """A gain of 1, in the units of the rounded gradients."""
-    gradient_scale = scale_for(largest[0], GRADIENT_BITS)
-    return gradient_scale * gradient_scale / scale_for(largest[1], HESSIAN_BITS)
+    gradient_scale, hessian_scale = rounding_scales(largest)
+    return gradient_scale * gradient_scale / hessian_scale
 
 
 def in_rounded_units(penalties: Penalties, largest: Ints) -> Penalties:
     """The penalties for sums of rounded gradients. A child needs at least one unit of hessian."""
-    gradient_scale = scale_for(largest[0], GRADIENT_BITS)
-    hessian_scale = scale_for(largest[1], HESSIAN_BITS)
+    gradient_scale, hessian_scale = rounding_scales(largest)
     min_hessian = penalties.min_hessian * hessian_scale
     return Penalties(
         penalties.l1 * gradient_scale,

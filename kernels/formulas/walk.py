@@ -1,7 +1,7 @@
 """Following rows of bins down a tree."""
 
 from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, RULE_WORDS, Cells, Sparsity
-from ..scalars import Ints, int64
+from ..scalars import Ints, either, int64
 
 GROUP = 8  # rows walked side by side, so that their loads overlap
 
@@ -16,9 +16,9 @@ def first_at_least(values: Ints, begin: int, end: int, target: float) -> int:
     size = end - begin
     while size > 1:
         half = size >> 1
-        begin += half * int64(values[begin + half - 1] < target)
+        begin = either(values[begin + half - 1] < target, begin + half, begin)
         size -= half
-    return begin + 1 if size == 1 and values[begin] < target else begin
+    return begin + int64(values[begin] < target) if size else begin
 
 
 def _cell(cells: Cells, sparsity: Sparsity | None, row: int, column: int, step: int) -> int:

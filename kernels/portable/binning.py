@@ -6,9 +6,8 @@ A value's bin is 1 plus the number of its column's cuts below it, so `value <= c
 import math
 from typing import NamedTuple
 
-from ..formulas.walk import first_at_least
 from ..layout import MISSING_BIN, Cells
-from ..scalars import Floats, Ints, divide_up, float64, int64
+from ..scalars import Floats, Ints, divide_up, either, float64, int64
 from ..team import Team, lane, local_floats, local_ints, my_items, my_warp_items, n_lanes
 
 ROW_BLOCK = 64
@@ -48,7 +47,7 @@ def assign_bins(
                 half = size >> 1
                 for member in range(SIDE_BY_SIDE):
                     below = cuts.values[found[member] + half - 1] < values[member]
-                    found[member] += half & -int64(below)
+                    found[member] = either(below, found[member] + half, found[member])
                 size -= half
             for member in range(SIDE_BY_SIDE):
                 at = (first_row + min(first + member, last)) * cells.row_stride
@@ -60,12 +59,30 @@ def assign_bins(
 def assign_places(
     team: Team, raw: Floats, columns: Ints, size: int, cuts: CutTable, places: Ints
 ) -> None:
-    """Bin the stored values of a sparse table. A column has two bins more than it has cuts."""
-    for index in my_items(team, size):
-        column, value = int64(columns[index]), float64(raw[index])
-        begin = cuts.starts[column]
-        found = first_at_least(cuts.values, begin, cuts.starts[column + 1], value)
-        places[index] = begin + 2 * column + _bin(value, found - begin)
+    """Bin the stored values of a sparse table. A column has two bins more than it has cuts.
+
+    A lane runs several searches in step, each in its own column's cuts.
+    """
+    found, ends = local_ints(SIDE_BY_SIDE), local_ints(SIDE_BY_SIDE)
+    for group in my_items(team, divide_up(size, SIDE_BY_SIDE)):
+        first, longest = group * SIDE_BY_SIDE, 0
+        for member in range(SIDE_BY_SIDE):
+            column = int64(columns[min(first + member, size - 1)])
+            found[member], ends[member] = cuts.starts[column], cuts.starts[column + 1]
+            longest = max(longest, ends[member] - found[member])
+        while longest > 0:
+            step = (longest + 1) >> 1
+            for member in range(SIDE_BY_SIDE):
+                probe = min(found[member] + step, ends[member])
+                below = cuts.values[max(probe - 1, 0)] < raw[min(first + member, size - 1)]
+                found[member] = either(below, probe, found[member])
+            longest -= step
+        for member in range(SIDE_BY_SIDE):
+            index = min(first + member, size - 1)
+            begin = cuts.starts[int64(columns[index])]
+            places[index] = (
+                begin + 2 * int64(columns[index]) + _bin(raw[index], found[member] - begin)
+            )
 
 
 def transpose(team: Team, cells: Cells, by_column: Cells) -> None:

@@ -4,6 +4,7 @@ Each kernel here is one warp, and a lane takes a node. Every lane reads the coun
 writes them back after a `sync_warp`.
 """
 
+from ..formulas.fixed_point import MASS, SPARE_ENTRIES
 from ..formulas.random import mix
 from ..formulas.work import depth_of
 from ..layout import (
@@ -59,16 +60,17 @@ def start_tree(
         frontier.free_slots[index] = limits.n_slots - 1 - index
     if lane() == 0:
         clock[OUTPUT] += 1
-        largest[0] = largest[1] = 0
+        largest[0] = largest[1] = largest[MASS] = largest[MASS + 1] = 0
         _make_leaf(nodes, 0, 0, 0, 0, 0)
         nodes.begin[0], nodes.end[0], nodes.slot[0] = 0, clock[N_SAMPLED], 0
         counts = frontier.counts
         counts[N_NODES] = counts[N_FRESH] = 1
         counts[OPEN_HEAD] = counts[OPEN_TAIL] = counts[NEXT_ITEM] = 0
         counts[N_FREE] = limits.n_slots - 1
-        counts[RUN_LENGTH] = _run_length(clock[N_SAMPLED], limits)
+        most_entries = clock[N_SAMPLED] + 2 * largest[SPARE_ENTRIES]
+        counts[RUN_LENGTH] = _run_length(most_entries, limits)
         frontier.fresh[0] = frontier.first_run[0] = 0
-        frontier.first_run[1] = divide_up(clock[N_SAMPLED], counts[RUN_LENGTH])
+        frontier.first_run[1] = divide_up(most_entries, counts[RUN_LENGTH])
 
 
 def _open_fresh_nodes(nodes: Nodes, best: Splits, frontier: Frontier, limits: Limits) -> None:
