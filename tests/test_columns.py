@@ -112,7 +112,7 @@ def test_scaled_targets_and_weights_keep_their_quality(scale):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_one_huge_target_does_not_swamp_the_rest(seed):
-    X, y = make_rows(30_000, 6, seed=seed, missing=0)
+    X, y = make_rows(30_000, 6, seed=seed, missing=0, levels=100)  # so that both have the same bins
     y += 3
     y[0] *= 1e6
     unrounded = HistGradientBoostingRegressor(

@@ -188,7 +188,7 @@ def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]
     return [read_seconds(values), *(read_numbers(part(local)) for part in parts)]
 
 
-def split_text(values: Values) -> tuple[Values, np.ndarray | None]:
+def split_text(values: Values) -> tuple[Values, Any]:
     """Texts, and if the rows are coded, each one's place among them: past the end for a null."""
     if not types.is_dictionary(values.type) or len(values.dictionary) > len(values):
         return _decoded(values).cast(pyarrow.large_string()), None
