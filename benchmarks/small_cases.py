@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import scipy.sparse
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 from gpuboost.backend import open_gpu, to_host
 from gpuboost.data import cutting
 
@@ -26,6 +26,23 @@ def cases():
     yield GPUBoostRegressor(categorical_features=[1, 2]), levels, y, {}
     yield GPUBoostRegressor(categorical_features=[1], colsample_bynode=0.7), levels, y, {}
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X * (abs(X) > 1)), y, {}
+    rules = {"monotone_constraints": {0: 1}, "interaction_constraints": [[0, 1]]}
+    yield GPUBoostRegressor(objective="huber", **rules), X, y, {}
+    yield GPUBoostRegressor(objective="reg:pseudohubererror", subsample=0.5), X, y, weights
+    vector = {"multi_strategy": "multi_output_tree", "num_parallel_tree": 2}
+    yield GPUBoostRegressor(objective="quantile", quantile_alpha=[0.8, 0.1], **vector), X, y, {}
+    exposure = {"exposure": 1 + y * y, "exposure_eval_set": [1 + y * y]}
+    by_gradient = {"subsample": 0.4, "sampling_method": "gradient_based"}
+    counts = GPUBoostRegressor(objective="poisson", eval_metric="poisson-nloglik", **by_gradient)
+    yield counts, X, abs(y), exposure
+    yield (
+        GPUBoostClassifier(objective="exponential", eval_metric=["auc", "exponential"]),
+        X,
+        y > 0,
+        {},
+    )
+    queries = {"qid": np.arange(300) % 7, "eval_qid": [np.arange(300) % 7]}
+    yield GPUBoostRanker(subsample=0.6, min_child_weight=0), X, np.digitize(y, [0, 1]), queries
 
 
 def run():
@@ -35,7 +52,7 @@ def run():
             results = []
             resident = device.put(X) if isinstance(X, np.ndarray) else X
             for name, rows in ("cpu", X), ("cuda", resident):
-                model.set_params(n_estimators=1, max_depth=3, device=name)
+                model.set_params(n_estimators=1, max_depth=2, device=name)
                 model.fit(rows, y, eval_set=[(rows, y)], **options)
                 outputs = getattr(model, "predict_proba", model.predict)(rows), model.apply(rows)
                 bits = [to_host(output).tobytes() for output in outputs]

@@ -5,15 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.dataset import Dataset
+    from .elementary import exp, log
+    from .estimators.checkpoint import Checkpoint
     from .estimators.classifier import GPUBoostClassifier
+    from .estimators.cross_validation import cv
     from .estimators.loading import load_model
+    from .estimators.ranker import GPUBoostRanker
     from .estimators.regressor import GPUBoostRegressor
+    from .objectives.custom import scalar_loss
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "GPUBoostClassifier", "GPUBoostRegressor", "load_model"]
+__all__ = [
+    "Checkpoint",
+    "Dataset",
+    "GPUBoostClassifier",
+    "GPUBoostRanker",
+    "GPUBoostRegressor",
+    "cv",
+    "exp",
+    "load_model",
+    "log",
+    "scalar_loss",
+]
 
 # Imported on first use, so that the command line starts without scikit-learn and Numba.
 _MODULES = {
+    "Checkpoint": ".estimators.checkpoint",
+    "GPUBoostRanker": ".estimators.ranker",
+    "cv": ".estimators.cross_validation",
+    "exp": ".elementary",
+    "log": ".elementary",
+    "scalar_loss": ".objectives.custom",
     "Dataset": ".data.dataset",
     "GPUBoostClassifier": ".estimators.classifier",
     "GPUBoostRegressor": ".estimators.regressor",

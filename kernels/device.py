@@ -35,6 +35,7 @@ class Tuning(NamedTuple):
     chunk_size: int  # rows in one partition work item
     sparse_run: int  # rows in one work item of a sparse histogram
     sparse_tiles: int  # ranges of columns that such a run is cut into
+    n_copies: int  # of counters that blocks add to in turn; on a CPU, one for every block
     widest_column_copy: int  # the most columns for which partition gets a column-major copy
 
 
@@ -111,4 +112,4 @@ class Device(ABC):
             launch_kernels()
         finally:
             self._recording = None
-        return self.prepare(launches)
+        return self.prepare(launches) if launches else lambda: None

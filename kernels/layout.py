@@ -26,11 +26,14 @@ LEFT, COLUMN, RULE, DEPTH = range(LINK_SIZE)
 
 # Elements of the clock, which tells a replayed launch where training has got to.
 CLOCK_SIZE = 4
-ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT = range(CLOCK_SIZE)
+ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT = range(CLOCK_SIZE)  # a forest counts a round for each tree
 
 # Elements of `Frontier.counts`.
 N_COUNTS = 7
 N_NODES, OPEN_HEAD, OPEN_TAIL, N_FREE, N_FRESH, RUN_LENGTH, NEXT_ITEM = range(N_COUNTS)
+
+# Elements of `Rows.settings`. Each output's quantile follows the first.
+POWER, SLOPE, FAULT, FIRST_QUANTILE = range(4)
 
 # The order in which open nodes are split.
 DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
@@ -60,13 +63,15 @@ class Cells(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """What a loss reads. Scores are output-major; a class target is its number."""
+    """What a loss reads. Scores and targets are output-major; a class target is its number."""
 
     scores: Floats
     targets: Floats
-    normalisers: Floats  # log of the softmax denominator, for several outputs
+    scratch: Floats  # fixed for a round: softmax normalisers, or derivatives found elsewhere
+    settings: Floats
     n_rows: int
     n_outputs: int
+    target_stride: int  # 0 when all outputs share one target
 
 
 class Pairs(NamedTuple):
@@ -80,9 +85,11 @@ class Pairs(NamedTuple):
 class Penalties(NamedTuple):
     l1: float
     l2: float
-    step_limit: float
+    lowest_step: float
+    highest_step: float
     min_hessian: float
     min_gain: float
+    direction: float = 0.0  # 1 if a right child's step may not be below the left's; -1 for above
 
 
 class Splits(NamedTuple):
@@ -154,12 +161,20 @@ class Growth(NamedTuple):
     slot_size: int
 
 
+class Steps(NamedTuple):
+    """A tree's leaves for one output, by node."""
+
+    counts: Ints  # `Frontier.counts`, for the number of nodes
+    value: Floats
+    cover: Floats
+
+
 class TreeLog(NamedTuple):
     """Finished trees, waiting for the host to collect them."""
 
     starts: Ints  # the number of trees, then each tree's first node, then the total
     links: Ints
-    value: Floats
+    value: Floats  # for each node, one value or one for each output
     gain: Floats
     cover: Floats
     sets: Ints | None  # the bits of each node's rule, if any column has set splits

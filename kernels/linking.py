@@ -6,10 +6,10 @@ gradient kernel serves every loss.
 """
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,12 @@ class Variant(NamedTuple):
     swaps: tuple[tuple[Function, Function], ...] = ()
 
     @property
+    def is_built_in(self) -> bool:
+        """A user's function can change without our sources changing, so it is not kept on disk."""
+        functions = self.function, *(replacement for _, replacement in self.swaps)
+        return all((function.__module__ or "").startswith(__package__) for function in functions)
+
+    @property
     def name(self) -> str:
         return self.function.__name__
 
@@ -33,9 +39,19 @@ class Variant(NamedTuple):
 Kernel = Function | Variant
 
 
-def rebind(function: Function, names: Mapping[str, Any]) -> Function:
+class Namespace(ModuleType):
+    """A module whose functions are linked too, for callers that write `module.function`."""
+
+
+def rebind(function: Function, names: Mapping[str, Any], enclosed: Sequence[Any] = ()) -> Function:
     """A copy of `function` that sees other values under some of its global names."""
-    copy = FunctionType(function.__code__, {**function.__globals__, **names}, function.__name__)
+    copy = FunctionType(
+        function.__code__,
+        {**function.__globals__, **names},
+        function.__name__,
+        function.__defaults__,
+        tuple(map(CellType, enclosed)),
+    )
     copy.__module__ = function.__module__
     return copy
 
@@ -54,17 +70,26 @@ class Linker:
     def _resolve(self, function: Any, swaps: Mapping[Any, Any], seen: dict[Any, Any]) -> Any:
         while isinstance(function, FunctionType) and swaps.get(function, function) is not function:
             function = swaps[function]
+        if isinstance(function, Namespace):
+            linked = ModuleType(function.__name__)
+            vars(linked).update(
+                {k: self._resolve(v, swaps, seen) for k, v in vars(function).items()}
+            )
+            return linked
         if not isinstance(function, FunctionType):
             return function
         if function not in seen:
             callees = {
                 name: self._resolve(callee, swaps, seen)
                 for name in function.__code__.co_names
-                if isinstance(callee := function.__globals__.get(name), FunctionType)
+                if isinstance(callee := function.__globals__.get(name), FunctionType | Namespace)
             }
-            key = (function, *map(id, callees.values()))
+            enclosed = [
+                self._resolve(c.cell_contents, swaps, seen) for c in function.__closure__ or ()
+            ]
+            key = (function, *map(id, [*callees.values(), *enclosed]))
             if key not in self._linked:
-                self._linked[key] = self._jit(rebind(function, callees))
+                self._linked[key] = self._jit(rebind(function, callees, enclosed))
             seen[function] = self._linked[key]
         return seen[function]
 

@@ -19,8 +19,9 @@ def make_rows(n_rows, n_columns, n_classes=0, seed=0, missing=0.1, levels=None):
     return X, y
 
 
-def raw_scores(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
+def raw_scores(model, X, **options):
+    is_classifier = hasattr(model, "decision_function")
+    return (model.decision_function if is_classifier else model.raw_scores)(X, **options)
 
 
 def make_frame(n_rows, seed=0):

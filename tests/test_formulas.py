@@ -78,7 +78,7 @@ def test_large_samples_have_no_pattern():
     masks = np.zeros((n_rounds, n_rows))
     with choose_device("cpu", None, 0, None) as place:
         for index, mask in enumerate(masks):
-            mask[RowSample(n_rows, n_rows // 2, 0, np.empty(0)).rows(index, place)] = 1
+            mask[RowSample(0, n_rows, n_rows // 2, 0, None).rows(index, place)] = 1
     assert (masks.sum(axis=1) == n_rows // 2).all()
     assert masks.sum(axis=0).var() == pytest.approx(n_rounds / 4, rel=0.02)
     for width in (2, 256, 512):  # neighbours, and the rows and columns of the Feistel grid

@@ -85,7 +85,7 @@ def tuned(**changes):
         device.tuning = device.tuning._replace(**changes)
         return device
 
-    return mock.patch("gpuboost.estimators.base.choose_device", choose_tuned)
+    return mock.patch("gpuboost.estimators.preparation.choose_device", choose_tuned)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +163,6 @@ def test_a_program_runs_when_no_helper_turns_up():
     expected = model.fingerprint()
     device = CpuDevice(4)
     device._helpers = mock.Mock()
-    with mock.patch("gpuboost.estimators.base.choose_device", return_value=device):
+    with mock.patch("gpuboost.estimators.preparation.choose_device", return_value=device):
         assert model.fit(X, y).fingerprint() == expected
     assert device._helpers.submit.called

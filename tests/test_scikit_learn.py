@@ -20,7 +20,8 @@ EXPECTED_FAILURES = {
 
 
 @parametrize_with_checks(
-    [GPUBoostClassifier(), GPUBoostRegressor()], expected_failed_checks=lambda _: EXPECTED_FAILURES
+    [GPUBoostClassifier(learning_rate=0.3), GPUBoostRegressor(learning_rate=0.3)],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

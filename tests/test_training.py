@@ -161,7 +161,7 @@ def test_by_default_rounds_are_chosen_and_then_all_rows_are_used():
     X, y = make_rows(1000, 4)
     model = GPUBoostRegressor().fit(X, y)
     assert model.best_iteration_ == np.argmin(model.evals_result_["holdout"]["rmse"]) > 10
-    plain = GPUBoostRegressor(n_estimators=model.n_estimators_).fit(X, y)
+    plain = GPUBoostRegressor(n_estimators=model.n_estimators_, **model.defaults_).fit(X, y)
     assert model.fingerprint() == plain.fingerprint()
 
 

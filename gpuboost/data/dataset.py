@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..backend import Device, as_array, check_device, choose_device, gpu_of, place
+from ..backend import Device, check_device, choose_device, gpu_of, place
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
-from .parquet import ParquetTable, Paths, open_files
+from .examples import Given
+from .parquet import ParquetTable, Paths, listed, open_files
 from .survey import survey
 from .tables import Table, open_table
 from .targets import read_column, read_weights
 
 
 class Dataset:
-    """Binned columns, with their target and weights. It keeps no raw values.
+    """Binned columns, with their target, weights and the like. It keeps no raw values.
 
     Pass it as `X`, in `eval_set`, or to predict. One for validation or prediction needs the
     training dataset as its `reference`, so that both are binned alike.
@@ -26,6 +27,9 @@ class Dataset:
         y: Any = None,
         sample_weight: Any = None,
         *,
+        exposure: Any = None,
+        base_margin: Any = None,
+        qid: Any = None,
         reference: "Dataset | None" = None,
         categorical_features: Sequence[str | int] | None = None,
         max_bin: int = MAX_BINS,
@@ -40,10 +44,15 @@ class Dataset:
         table = open_table(X)
         self.n_rows, self.n_cells = table.n_rows, table.n_cells
         self.max_bin: int = reference.max_bin if reference else int(max_bin)
-        self.y = None if y is None else read_column(y, self.n_rows, "y", several=True).copy()
-        self.sample_weight = None if sample_weight is None else as_array(sample_weight).copy()
+        given = Given(y, sample_weight, exposure, base_margin, qid)
+        self.given = Given(
+            *(
+                None if values is None else read_column(values, self.n_rows, name, True).copy()
+                for name, values in given._asdict().items()
+            )
+        )
         with choose_device(device, n_jobs, table.n_cells, table.home) as chosen:
-            weights = read_weights(self.sample_weight, self.n_rows, chosen)
+            weights = read_weights(sample_weight, self.n_rows, chosen)
             self.schema: Schema = (
                 reference.schema
                 if reference
@@ -57,17 +66,21 @@ class Dataset:
     def from_parquet(
         cls,
         paths: Paths,
-        target: str | None = None,
+        target: str | Sequence[str] | None = None,
         weight: str | None = None,
         *,
+        exposure: str | None = None,
+        base_margin: str | None = None,
+        qid: str | None = None,
         ignore: Sequence[str] = (),
         **options: Any,
     ) -> "Dataset":
         """Stream a file, a folder, a glob or a list of files. `options` are those of `Dataset`."""
-        ignored = [ignore] if isinstance(ignore, str) else ignore
-        left_out = [name for name in (target, weight, *ignored) if name is not None]
+        roles = Given(target, weight, exposure, base_margin, qid)
+        left_out = [name for names in (*roles, ignore) for name in listed(names)]
         table = ParquetTable(open_files(paths), left_out)
-        return cls(table, table.read_column(target), table.read_column(weight), **options)
+        columns = {role: table.read_columns(names) for role, names in roles._asdict().items()}
+        return cls(table, **columns, **options)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,6 +97,11 @@ class Dataset:
                 "have no effect. Pass them to Dataset instead."
             )
         return self.schema
+
+
+def open_rows(X: Any, given: Given) -> tuple[Table | Dataset, Given]:
+    """A dataset's own target, weights and the like stand in for those not given."""
+    return (X, given.over(X.given)) if isinstance(X, Dataset) else (open_table(X), given)
 
 
 def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cells, Codes]:

@@ -1,16 +1,36 @@
-"""Binned rows with their targets, on a device."""
+"""Binned rows with what goes with them, on a device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..backend import Array
 from ..kernels.layout import Cells
 
 
+class Given(NamedTuple):
+    """What a user passes beside X, unchecked."""
+
+    y: Any = None
+    sample_weight: Any = None
+    exposure: Any = None
+    base_margin: Any = None
+    qid: Any = None
+
+    def over(self, defaults: "Given") -> "Given":
+        return Given(
+            *(old if new is None else new for new, old in zip(self, defaults, strict=True))
+        )
+
+
 class Examples(NamedTuple):
     cells: Cells
     codes: list[tuple[Array, int]]  # for each column of many levels: its codes, and how many exist
-    targets: Array
+    targets: Array  # (rows,), or (outputs, rows) when each output has its own
     weights: Array | None
+    exposure: Array | None = None
+    margin: Array | None = None  # (outputs, rows)
+    queries: Array | None = None  # each row's query, numbered from 0 with no gaps
 
     def take(self, rows: Array) -> "Examples":
         cells, sparsity = self.cells._replace(n_rows=len(rows)), self.cells.sparsity
@@ -20,5 +40,7 @@ class Examples(NamedTuple):
             begin, end = sparsity.row_begin[rows], sparsity.row_end[rows]
             cells = cells._replace(sparsity=sparsity._replace(row_begin=begin, row_end=end))
         codes = [(values[rows], size) for values, size in self.codes]
-        weights = None if self.weights is None else self.weights[rows]
-        return Examples(cells, codes, self.targets[rows], weights)
+        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[2:])
+        if queries is not None:
+            queries = np.searchsorted(np.unique(queries), queries)
+        return Examples._make([cells, codes, *per_row, queries])

@@ -18,6 +18,10 @@ READ_BYTES = 1 << 16
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
+def listed(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [] if names is None else [names] if isinstance(names, str) else names
+
+
 def open_files(paths: Paths) -> Any:
     """A file, a folder, a glob or a list of files. Folders and globs are read in order of name."""
     source: str | list[str]
@@ -49,10 +53,12 @@ class ParquetTable(Table):
         self._names = [name for name in names if name not in left_out and name not in index]
         super().__init__(files.count_rows(), len(self._names), self._names)
 
-    def read_column(self, name: str | None) -> np.ndarray | None:
-        """A whole column, such as the target."""
-        if name is None:
-            return None
+    def read_columns(self, names: str | Sequence[str] | None) -> Any:
+        """Whole columns, such as the target."""
+        columns = [self._read_column(name) for name in listed(names)]
+        return np.column_stack(columns) if columns else None
+
+    def _read_column(self, name: str) -> np.ndarray:
         column = self._files.to_table(columns=[name])[0]
         if not (pyarrow.types.is_primitive(column.type) or column.null_count):
             # Rows of one label share one Python object.

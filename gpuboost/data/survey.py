@@ -9,7 +9,7 @@ import pyarrow
 from ..backend import Array, Device, array_module, to_host
 from ..kernels.layout import MAX_BINS
 from ..model.cuts import Cuts
-from ..model.schema import CODE, FIRST_CODE, NUMBER, PLAIN, TEXT, Column, Schema
+from ..model.schema import CODE, FIRST_CODE, NUMBER, PLAIN, TEXT, Column, Schema, position_of
 from . import values as reading
 from .cutting import BLOCK_CELLS, CutFinder, as_floats, find_origins
 from .tables import ArrayTable, SparseTable, Table
@@ -30,7 +30,10 @@ def declared_positions(declared: Any, table: Table) -> set[int]:
                 f"categorical_features has {len(items)} flags for {table.n_columns} columns."
             )
         return set(np.flatnonzero(items).tolist())
-    return {table.position_of(item, "categorical_features") for item in items}
+    return {
+        position_of(item, table.names or range(table.n_columns), "categorical_features")
+        for item in items
+    }
 
 
 def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:

@@ -39,15 +39,6 @@ class Table(ABC):
     def label(self, position: int) -> Name:
         return position if self.names is None else self.names[position]
 
-    def position_of(self, item: Any, subject: str) -> int:
-        """A column by name or, failing that, by position."""
-        names = [str(name) for name in self.names or ()]
-        if str(item) in names:
-            return names.index(str(item))
-        if isinstance(item, Integral) and 0 <= int(item) < self.n_columns:
-            return int(item)
-        raise ValueError(f"{subject} names the column {item!r}, which the table does not have.")
-
     def match(self, schema: Schema, owner: str = "the model") -> Sequence[int]:
         """Where each of training's columns is: by name if both tables have names."""
         if schema.names is None or self.names is None or schema.names == self.names:

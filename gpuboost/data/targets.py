@@ -1,10 +1,8 @@
 """Checking targets and weights, and putting them on the device as float64."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from ..backend import Array, Device, as_array, gpu_of, place, to_host
 from .sums import sum_pairs
@@ -23,8 +21,6 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
         mixed = np.asarray(values, object)
         column = column if all(isinstance(value, (str, bytes)) for value in mixed.flat) else mixed
     if column.ndim == 2 and column.shape[1] == 1:
-        message = f"A column-vector {name} was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
         column = column[:, 0]
     if column.ndim != 1 and not (several and column.ndim == 2):
         raise ValueError(f"{name} should be a 1d array, but its shape is {column.shape}.")
@@ -33,29 +29,84 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
     return column
 
 
-def _refuse(bad: Array, values: Array, name: str, reason: str) -> None:
+def refuse(bad: Array, values: Array, name: str, reason: str) -> None:
+    """Name the first bad value. Rows are the last axis."""
     if bool(bad.any()):
-        row = int(bad.argmax())
-        value = to_host(values[row : row + 1]).tolist()[0]
-        raise ValueError(f"{name} holds {value!r} in row {row:,}. {reason}")
+        place = int(bad.argmax())
+        value = to_host(values.ravel()[place : place + 1]).tolist()[0]
+        raise ValueError(f"{name} holds {value!r} in row {place % values.shape[-1]:,}. {reason}")
 
 
-def read_numbers(values: Any, n_rows: int, name: str, device: Device) -> Array:
-    column = read_column(values, n_rows, name)
+def has_several_columns(values: Any) -> bool:
+    shape = getattr(values, "shape", None) or as_array(values).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def read_numbers(
+    values: Any, n_rows: int, name: str, device: Device, several: bool = False, gaps: bool = False
+) -> Array:
+    """Float64 on the device, as (columns, rows) if there are `several`. Only `gaps` allows NaN."""
+    column = read_column(values, n_rows, name, several)
     if column.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold real numbers, but its type is {column.dtype}.")
+    if column.dtype.kind == "O":
+        from pandas import isna
+
+        column = np.where(isna(column), np.nan, column)
     try:
-        numbers = place(column.astype(np.float64, copy=False), device)
+        numbers = place(column.T.astype(np.float64, copy=False), device)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers, none missing: {error}.") from error
-    _refuse(~device.xp.isfinite(numbers), numbers, name, "NaN and infinity are not allowed.")
+        raise ValueError(f"{name} must hold numbers: {error}.") from error
+    if not gaps:
+        refuse(~device.xp.isfinite(numbers), numbers, name, "NaN and infinity are not allowed.")
     return numbers
 
 
-def read_targets(values: Any, n_rows: int, device: Device) -> Array:
-    targets = read_numbers(values, n_rows, "y", device)
-    _refuse(abs(targets) > LARGEST_TARGET, targets, "y", f"The limit is {LARGEST_TARGET}.")
+def read_targets(values: Any, n_rows: int, device: Device, name: str = "y") -> Array:
+    targets = read_numbers(values, n_rows, name, device, several=True)
+    refuse(abs(targets) > LARGEST_TARGET, targets, name, f"The limit is {LARGEST_TARGET}.")
+    if targets.ndim == 2 and not 0 < len(targets) <= MAX_CLASSES:
+        raise ValueError(f"{name} has {len(targets):,} columns, but may have 1 to {MAX_CLASSES:,}.")
     return targets
+
+
+def read_flags(values: Any, n_rows: int, device: Device) -> Array:
+    """A multi-label target, as (labels, rows)."""
+    flags = read_numbers(values, n_rows, "y", device, several=True, gaps=True)
+    reason = "A target of several columns is multi-label, and holds only 0, 1 and missing."
+    refuse((flags != 0) & (flags != 1) & ~device.xp.isnan(flags), flags, "y", reason)
+    if len(flags) > MAX_CLASSES:
+        raise ValueError(f"y has {len(flags):,} labels. The limit is {MAX_CLASSES:,}.")
+    return flags
+
+
+def read_exposure(values: Any, n_rows: int, device: Device, zero_allowed: bool) -> Array | None:
+    if values is None:
+        return None
+    exposure = read_numbers(values, n_rows, "exposure", device)
+    reason = "It must be positive, and at most 1e50. In training, leave out rows with none."
+    too_small = exposure < (0 if zero_allowed else 1e-50)
+    refuse(too_small | (exposure > 1e50), exposure, "exposure", reason)
+    return exposure
+
+
+def read_margin(values: Any, n_rows: int, n_outputs: int, device: Device) -> Array | None:
+    if values is None:
+        return None
+    margin = read_targets(values, n_rows, device, "base_margin").reshape(-1, n_rows)
+    if len(margin) != n_outputs:
+        raise ValueError(
+            f"base_margin has {len(margin)} column(s), but the model has {n_outputs} output(s)."
+        )
+    return margin
+
+
+def read_queries(values: Any, n_rows: int, device: Device) -> Array:
+    """Number the queries. A query's rows need not be next to each other."""
+    if values is None:
+        raise ValueError("A ranker needs qid: for each row, the query that it belongs to.")
+    ids = read_labels(values, n_rows, "qid")
+    return place(np.searchsorted(np.unique(ids), ids), device)
 
 
 def read_weights(values: Any, n_rows: int, device: Device) -> Array | None:
@@ -63,7 +114,11 @@ def read_weights(values: Any, n_rows: int, device: Device) -> Array | None:
     if values is None:
         return None
     weights = read_numbers(values, n_rows, "sample_weight", device)
-    _refuse(weights < 0, weights, "sample_weight", "Weights cannot be negative.")
+    refuse(weights < 0, weights, "sample_weight", "Weights cannot be negative.")
+    return normalise_weights(weights, device)
+
+
+def normalise_weights(weights: Array, device: Device) -> Array:
     largest = float(weights.max())
     if largest == 0:
         raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
@@ -78,14 +133,14 @@ def _is_missing(label: Any) -> bool:
     return label is None or not (isinstance(same, (bool, np.bool_)) and same)
 
 
-def read_labels(values: Any, n_rows: int) -> Array:
-    labels = read_column(values, n_rows, "y")
+def read_labels(values: Any, n_rows: int, name: str = "y") -> Array:
+    labels = read_column(values, n_rows, name)
     reason = "Every row needs a label; NaN and infinity are not labels."
     if labels.dtype.kind == "O":
         if any(map(_is_missing, set(labels))):
-            _refuse(np.fromiter(map(_is_missing, labels), bool), labels, "y", reason)
+            refuse(np.fromiter(map(_is_missing, labels), bool), labels, name, reason)
     elif labels.dtype.kind in "fmM":
-        _refuse(~np.isfinite(labels), labels, "y", reason)
+        refuse(~np.isfinite(labels), labels, name, reason)
     return labels
 
 
@@ -127,5 +182,5 @@ def encode_labels(
         codes = np.searchsorted(known, labels) % len(known)
     unknown = place(known[codes] != labels, device)
     reason = "The training rows do not have that class."
-    _refuse(unknown if weights is None else unknown & (weights > 0), labels, "y", reason)
+    refuse(unknown if weights is None else unknown & (weights > 0), labels, "y", reason)
     return place(codes, device).astype(np.float64)

@@ -1,8 +1,8 @@
 """What the estimators share: fitting, raw scores, inspection and saving."""
 
-import secrets
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+import copy
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from numbers import Integral
@@ -12,25 +12,28 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..backend import Array, Device, choose_device
+from ..backend import Array, choose_device
 from ..data.binning import add_statistics
-from ..data.dataset import Dataset, bins_of
-from ..data.examples import Examples
-from ..data.survey import survey
-from ..data.tables import Table, open_table
-from ..data.targets import read_weights
+from ..data.dataset import Dataset, bins_of, open_rows
+from ..data.examples import Given
+from ..data.tables import Table
 from ..inference.description import gain_shares, node_table
 from ..inference.prediction import Predictor
 from ..model.file import Path, write_model
-from ..model.schema import Schema
-from ..objectives.losses import Objective
+from ..objectives.losses import OBJECTIVES
+from ..objectives.scores import starting_scores
 from ..training.parameters import Parameters, check_names, check_values
-from ..training.rounds import Job, train
-from .state import Fitted, to_contents
+from ..training.rounds import Interrupted, train
+from ..training.session import OUT_OF_BAG
+from .checkpoint import Checkpoint
+from .preparation import prepared_job, read_offsets
+from .state import Fitted, read_state, to_contents
+from .tasks import Task
 
 
-class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
+class GPUBoostEstimator(BaseEstimator, Parameters):
     _fitted: Fitted
+    _find_task: Callable[..., Task]
 
     @wraps(Parameters.__init__)  # type: ignore[misc]
     def __init__(self, **parameters: Any) -> None:
@@ -50,64 +53,53 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
-    @abstractmethod
-    def _find_task(
-        self, y: Any, n_rows: int, weights: Array | None, device: Device
-    ) -> tuple[Objective, int, np.ndarray | None]:
-        """The loss, the number of outputs, and the classes if there are any."""
-
-    @abstractmethod
-    def _read_targets(
-        self, y: Any, n_rows: int, classes: Any, weights: Array | None, device: Device
-    ) -> Array: ...
-
     def fit(
         self,
         X: Any,
         y: Any = None,
         sample_weight: Any = None,
         *,
+        exposure: Any = None,
+        base_margin: Any = None,
+        qid: Any = None,
+        init_model: Any = None,
         eval_set: Sequence[Any] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
+        exposure_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        eval_qid: Sequence[Any] | None = None,
     ) -> Self:
         """Train on a table or a `Dataset`. A fit that fails leaves an earlier fit as it was.
 
         `eval_set` is a list of (X, y) pairs or datasets, which are scored after every round.
+        `init_model` is a fitted estimator or a model file, to which rounds are added.
+        After Ctrl-C the estimator holds the rounds that were finished.
         """
-        sets = _pair_up(eval_set, sample_weight_eval_set)
+        extras = sample_weight_eval_set, exposure_eval_set, base_margin_eval_set, eval_qid
+        sets = _pair_up(eval_set, extras)
         check_values(self, has_eval_set=bool(sets))
-        table, y, sample_weight = _open(X, y, sample_weight)
-        seed = secrets.randbits(63) if self.random_state is None else int(self.random_state)
-        with choose_device(self.device, self.n_jobs, table.n_cells, table.home) as device:
-            weights = read_weights(sample_weight, table.n_rows, device)
-            objective, n_outputs, classes = self._find_task(y, table.n_rows, weights, device)
-            targets = self._read_targets(y, table.n_rows, classes, weights, device)
-            if isinstance(table, Dataset):
-                schema = table.schema_for(self.max_bin, self.categorical_features)
-            else:
-                schema = survey(
-                    table, weights, self.categorical_features, int(self.max_bin), device
-                )
-            training = Examples(*bins_of(table, schema, device), targets, weights)
-            validation = {
-                f"validation_{index}": self._read_set(index, each, schema, classes, device)
-                for index, each in enumerate(sets)
-            }
-            job = Job(device, self, seed, objective, n_outputs, schema, training, validation)
-            outcome = train(job)
-        self._fitted = Fitted(*outcome, classes, device.name)
+        initial = None
+        if init_model is not None:
+            is_estimator = isinstance(init_model, GPUBoostEstimator)
+            initial = init_model._state if is_estimator else read_state(os.fspath(init_model))
+        checkpoints = [each for each in self.callbacks or () if isinstance(each, Checkpoint)]
+        saved = next((read_state(c.path) for c in checkpoints if os.path.exists(c.path)), None)
+        seed = saved.samples[-1].seed if saved else None
+        given = Given(y, sample_weight, exposure, base_margin, qid)
+        with prepared_job(self, X, given, sets, initial, seed) as (job, as_state):
+            for checkpoint in checkpoints:
+                checkpoint.start(job, saved.job_digest if saved else None)
+            try:
+                self._fitted = as_state(train(job, saved.outcome if saved else None))
+            except Interrupted as interruption:
+                self._fitted = as_state(interruption.outcome)
+                raise KeyboardInterrupt(*interruption.args) from None
         return self
 
-    def _read_set(
-        self, index: int, values: Any, schema: Schema, classes: Any, device: Device
-    ) -> Examples:
-        try:
-            table, y, sample_weight = _open(*values)
-            weights = read_weights(sample_weight, table.n_rows, device)
-            targets = self._read_targets(y, table.n_rows, classes, weights, device)
-            return Examples(*bins_of(table, schema, device), targets, weights)
-        except ValueError as error:
-            raise ValueError(f"In eval_set[{index}]: {error}") from error
+    def _with_state(self, state: Fitted) -> Self:
+        twin = copy.copy(self)
+        twin._fitted = state
+        return twin
 
     @property
     def _state(self) -> Fitted:
@@ -115,37 +107,53 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
         return self._fitted
 
     @contextmanager
-    def _predicting(self, X: Any) -> Iterator[tuple[Device, Predictor]]:
-        """Rows are scored where they are, so device input gives device output."""
+    def _predicting(
+        self, X: Any, given: Given, n_rounds: int | None = None
+    ) -> Iterator[tuple[Predictor, Array | None]]:
+        """A predictor after `n_rounds` or all, and the exposure. Rows are scored where they are."""
         model = self._state.model
-        table, _, _ = _open(X, None, None)
+        table, given = open_rows(X, given)
         if isinstance(table, Table):
             table.match(model.schema, type(self).__name__)
         with choose_device("auto", self.n_jobs, 0, table.home) as device:
+            task = OBJECTIVES[model.objective], model.n_outputs
+            exposure, margin = read_offsets(given, table.n_rows, *task, device, training=False)
             cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
-            yield device, Predictor(device, model, cells)
+            scores = starting_scores(device, model.start, table.n_rows, margin)
+            predictor = Predictor(device, model, cells, scores)
+            predictor.add_rounds(n_rounds)
+            yield predictor, exposure
 
-    def _stages(self, X: Any) -> Iterator[tuple[Device, Array]]:
-        with self._predicting(X) as (device, predictor):
-            for round_index in range(self._state.model.n_rounds):
-                yield device, predictor.add_rounds(round_index, round_index + 1).copy()
+    def _stages(self, X: Any, given: Given) -> Iterator[tuple[Predictor, Array | None]]:
+        with self._predicting(X, given, 0) as (predictor, exposure):
+            for _ in range(predictor.model.n_rounds):
+                predictor.add_rounds(1)
+                yield predictor, exposure
 
     def apply(self, X: Any) -> Array:
         """For each row and tree, the leaf it reaches, as `node` in `trees_to_dataframe`."""
-        with self._predicting(X) as (_, predictor):
+        with self._predicting(X, Given(), 0) as (predictor, _):
             return predictor.leaves()
 
     def fingerprint(self) -> str:
         """A hash of what the model computes. It is the same on every device."""
         return self._state.fingerprint()
 
-    def sampled_rows(self, round: int) -> np.ndarray:
-        """The row numbers that a round was fitted on, in order. Rounds count from 0."""
-        n_rounds = self._state.model.n_rounds
-        if not (isinstance(round, Integral) and 0 <= round < n_rounds):
-            raise ValueError(f"round is {round!r}, but the model has rounds 0 to {n_rounds - 1}.")
+    def sampled_rows(self, round: int, tree: int = 0) -> np.ndarray:
+        """The rows that a round, or one `tree` of its forest, was fitted on. All count from 0."""
+        model = self._state.model
+        for name, value, limit in (
+            ("round", round, model.n_rounds),
+            ("tree", tree, model.n_parallel),
+        ):
+            if not (isinstance(value, Integral) and 0 <= value < limit):
+                raise ValueError(
+                    f"{name} is {value!r}, but the model has {name}s 0 to {limit - 1}."
+                )
+        draw = int(round * model.n_parallel + tree)
+        *_, sample = (each for each in self._state.samples if each.first_draw <= draw)
         with choose_device("cpu", self.n_jobs, 0, None) as device:
-            return self._state.sample.rows(int(round), device)
+            return sample.rows(draw, device)
 
     def trees_to_dataframe(self) -> Any:
         """A pandas frame with one row a node. A value at or below `threshold` goes left."""
@@ -155,7 +163,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
 
     def save_model(self, path: Path) -> None:
         """Write one file that `load_model` opens on any machine."""
-        write_model(path, to_contents(self._state, type(self).__name__, self.get_params()))
+        write_model(path, to_contents(self._state, self.get_params()))
 
     @property
     def device_(self) -> str:
@@ -189,24 +197,55 @@ class GPUBoostEstimator(BaseEstimator, Parameters, ABC):
     def feature_importances_(self) -> np.ndarray:
         return gain_shares(self._state.model)
 
+    @property
+    def defaults_(self) -> dict[str, Any]:
+        """The values chosen for the parameters that were left as None."""
+        return self._state.defaults
 
-def _open(X: Any, y: Any, sample_weight: Any) -> tuple[Table | Dataset, Any, Any]:
-    """A dataset's own target and weights stand in for those not given."""
-    if not isinstance(X, Dataset):
-        return open_table(X), y, sample_weight
-    return X, X.y if y is None else y, X.sample_weight if sample_weight is None else sample_weight
+    @property
+    def oob_improvement_(self) -> np.ndarray:
+        """For each round, the fall in the loss's own metric on the rows left out of its sample."""
+        name, label = OUT_OF_BAG
+        if name not in self._state.history:
+            raise AttributeError("oob_improvement_ needs oob_score=True.")
+        return np.array(self._state.history[name][label][: self.n_estimators_])
 
 
-def _pair_up(eval_set: Any, weights: Any) -> list[tuple[Any, Any, Any]]:
+def _flat(values: Array) -> Array:
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+class QuantityEstimator(GPUBoostEstimator):
+    def predict(self, X: Any, *, exposure: Any = None, base_margin: Any = None) -> Array:
+        """A column for each output or quantile, if there are several. Exposure defaults to 1."""
+        with self._predicting(X, Given(None, None, exposure, base_margin)) as (predictor, scale):
+            return _flat(predictor.predictions(scale))
+
+    def staged_predict(
+        self, X: Any, *, exposure: Any = None, base_margin: Any = None
+    ) -> Iterator[Array]:
+        """The predictions after each round."""
+        for predictor, scale in self._stages(X, Given(None, None, exposure, base_margin)):
+            yield _flat(predictor.predictions(scale))
+
+    def raw_scores(self, X: Any, *, base_margin: Any = None) -> Array:
+        """Scores before the link and the exposure, such as for another model's `base_margin`."""
+        with self._predicting(X, Given(base_margin=base_margin)) as (predictor, _):
+            return _flat(predictor.raw_scores().T)
+
+
+def _pair_up(eval_set: Any, extras: Sequence[Any]) -> list[tuple[Any, Given]]:
     sets = [] if eval_set is None else eval_set
     if isinstance(sets, list):
         sets = [(each, None) if isinstance(each, Dataset) else each for each in sets]
     pairs = isinstance(sets, (list, tuple)) and all(isinstance(s, (list, tuple)) for s in sets)
     if not pairs or any(len(pair) != 2 for pair in sets):
         raise ValueError("eval_set must be a list of pairs, such as [(X_valid, y_valid)].")
-    weights = [None] * len(sets) if weights is None else weights
-    if len(weights) != len(sets):
-        raise ValueError(
-            f"sample_weight_eval_set has {len(weights)} entries, but eval_set has {len(sets)}."
-        )
-    return [(X, y, weight) for (X, y), weight in zip(sets, weights, strict=True)]
+    columns = [[None] * len(sets) if each is None else each for each in extras]
+    for name, column in zip(Given._fields[1:], columns, strict=True):
+        if len(column) != len(sets):
+            raise ValueError(
+                f"The list of {name} for validation has {len(column)} entries, but eval_set has "
+                f"{len(sets)}."
+            )
+    return [(X, Given(y, *rest)) for (X, y), *rest in zip(sets, *columns, strict=True)]

@@ -1,27 +1,21 @@
 """Opening a model file as the estimator that saved it."""
 
 from ..model.file import Path, blaming, read_model
-from ..model.validation import require
-from ..objectives.losses import BINARY, SOFTMAX, SQUARED_ERROR
+from ..objectives.losses import OBJECTIVES, QUANTITY, RANKING
 from .classifier import GPUBoostClassifier
+from .ranker import GPUBoostRanker
 from .regressor import GPUBoostRegressor
-from .state import from_contents
+from .state import from_contents, saved_parameters
+
+_ESTIMATORS = {QUANTITY: GPUBoostRegressor, RANKING: GPUBoostRanker}
 
 
-def load_model(path: Path) -> GPUBoostClassifier | GPUBoostRegressor:
+def load_model(path: Path) -> GPUBoostClassifier | GPUBoostRegressor | GPUBoostRanker:
     """Read a file written by `save_model`. No GPU is needed, wherever it was trained."""
     contents = read_model(path)
     with blaming(path):
         fitted = from_contents(contents)
-        shape = fitted.model.objective, fitted.model.n_outputs
-        estimator: GPUBoostClassifier | GPUBoostRegressor
-        if fitted.classes is None:
-            require(shape == (SQUARED_ERROR.name, 1), "its loss does not suit a regressor")
-            estimator = GPUBoostRegressor(**contents.details["parameters"])
-        else:
-            suited = (BINARY.name, 1) if len(fitted.classes) == 2 else None
-            fits = shape in (suited, (SOFTMAX.name, max(len(fitted.classes), 2)))
-            require(fits and len(fitted.classes) >= 2, "its loss does not suit its classes")
-            estimator = GPUBoostClassifier(**contents.details["parameters"])
+        kind = _ESTIMATORS.get(OBJECTIVES[fitted.model.objective].task, GPUBoostClassifier)
+        estimator = kind(**saved_parameters(contents))
     estimator._fitted = fitted
     return estimator

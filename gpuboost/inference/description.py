@@ -32,10 +32,11 @@ def node_table(model: Model) -> dict[str, np.ndarray]:
     for position, column in model.schema.special.items():
         origins[position] = column.origin
     names = np.array(model.schema.labels, object)[model.sources]
+    values = ["value"] if forest.width == 1 else [f"value_{k}" for k in range(forest.width)]
     return {
         "tree": tree,
-        "round": tree // model.n_outputs,
-        "output": tree % model.n_outputs,
+        "round": tree // model.trees_per_round,
+        "output": tree % (model.n_outputs // forest.width),
         "node": np.arange(len(tree)) - roots,
         "depth": depth,
         "feature": np.append(names, [None])[forest.column],
@@ -47,7 +48,10 @@ def node_table(model: Model) -> dict[str, np.ndarray]:
         "missing": np.where(splits, left + missing_right - roots, -1),
         "gain": np.where(splits, forest.gain, np.nan),
         "cover": forest.cover,
-        "value": np.where(splits, np.nan, forest.value),
+        **{
+            name: np.where(splits, np.nan, v)
+            for name, v in zip(values, forest.value.T, strict=True)
+        },
     }
 
 

@@ -48,7 +48,7 @@ class ModelFileError(ValueError):
 class Contents(NamedTuple):
     model: Model
     details: dict[str, Any]  # the estimator's own, as JSON
-    row_masks: np.ndarray  # the packed samples of a callable `sampling_method`
+    row_masks: np.ndarray  # the packed samples that a seed alone does not give
 
 
 def write_model(path: Path, contents: Contents) -> None:
@@ -56,6 +56,10 @@ def write_model(path: Path, contents: Contents) -> None:
     header = {
         "version": FORMAT_VERSION,
         "objective": model.objective,
+        "width": model.forest.width,
+        "n_parallel": model.n_parallel,
+        "quantiles": model.quantiles,
+        "correction": model.correction,
         "details": contents.details,
         "schema": describe_schema(model.schema, model.statistics),
     }
@@ -116,8 +120,14 @@ def read_model(path: Path) -> Contents:
         cuts = checked_cuts(arrays["cuts"], arrays["cut_counts"])
         schema, statistics = read_schema(header["schema"], cuts, arrays["statistics"])
         arrays["sets"] = arrays["sets"].reshape(-1, RULE_WORDS)
+        start, width = arrays["start"], int(header["width"])
+        require(len(start) > 0 and width in (1, len(start)), "its leaves do not suit its outputs")
+        arrays["value"] = arrays["value"].reshape(-1, width)
         forest = Forest(*(arrays[field.name] for field in fields(Forest)))
-        check_forest(forest, cuts, schema.few_levels, len(arrays["start"]))
-        require(np.isfinite(arrays["start"]).all(), "a starting score is not finite")
-        model = Model(header["objective"], arrays["start"], schema, statistics, forest)
+        quantiles, correction = tuple(map(float, header["quantiles"])), float(header["correction"])
+        require(len(quantiles) in (0, len(start)), "its quantiles are miscounted")
+        require(np.isfinite([*start, correction]).all(), "a starting score is not finite")
+        rest = int(header["n_parallel"]), quantiles, correction
+        model = Model(header["objective"], start, schema, statistics, forest, *rest)
+        check_forest(forest, cuts, schema.few_levels, model.trees_per_round)
         return Contents(model, header["details"], arrays["row_masks"])

@@ -36,7 +36,7 @@ class Forest:
     sizes: np.ndarray  # nodes in each tree; the next five have one element a node
     column: np.ndarray  # the feature split on; -1 in a leaf
     rule: np.ndarray  # `SET_RULE` in any set split
-    value: np.ndarray  # what a leaf adds to the score; 0 in a split
+    value: np.ndarray  # (nodes, width): what a leaf adds to one output, or to each; 0 in a split
     gain: np.ndarray
     cover: np.ndarray  # the sampled rows' hessian
     sets: np.ndarray  # for each set split in turn, a bit for each bin that goes right
@@ -81,6 +81,10 @@ class Forest:
     def starts(self) -> np.ndarray:
         """Each tree's root, then the number of nodes."""
         return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    @property
+    def width(self) -> int:
+        return self.value.shape[1]
 
     @property
     def tree(self) -> np.ndarray:

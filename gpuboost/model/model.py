@@ -1,7 +1,7 @@
 """A fitted model: all that is needed to turn a row into scores."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,10 @@ class Model:
     start: np.ndarray  # each output's score before any tree
     schema: Schema
     statistics: Statistics
-    forest: Forest  # tree `t` belongs to output `t % n_outputs`
+    forest: Forest  # each tree adds to the next `forest.width` outputs, in turn
+    n_parallel: int = 1  # trees for each output in a round
+    quantiles: tuple[float, ...] = ()  # for each output, if it is one
+    correction: float = 0.0  # added last, so that predicted and observed training totals agree
 
     @property
     def n_outputs(self) -> int:
@@ -25,7 +28,14 @@ class Model:
 
     @property
     def n_rounds(self) -> int:
-        return len(self.forest.sizes) // self.n_outputs
+        return len(self.forest.sizes) // self.trees_per_round
+
+    @property
+    def trees_per_round(self) -> int:
+        return self.n_parallel * self.n_outputs // self.forest.width
+
+    def first(self, n_rounds: int) -> "Model":
+        return replace(self, forest=self.forest.first(n_rounds * self.trees_per_round))
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -60,6 +70,7 @@ class Model:
         digest = hashlib.sha256(f"{self.objective} {schema.n_columns} {columns}".encode())
         for part in (
             self.start,
+            np.array([self.correction, *self.quantiles]),
             forest.sizes,
             forest.column,
             self.thresholds[splits & ~forest.is_set_split],

@@ -6,8 +6,10 @@ the target statistics of each column of many levels, whose own feature is its le
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,15 @@ CALENDAR_PARTS = ("hour", "weekday", "day", "month")
 MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 
 Name = str | int
+
+
+def position_of(item: Any, labels: Sequence[Name], subject: str) -> int:
+    """A column by name or, failing that, by position."""
+    if item in labels:
+        return labels.index(item)
+    if isinstance(item, Integral) and 0 <= int(item) < len(labels):
+        return int(item)
+    raise ValueError(f"{subject} names the column {item!r}, which the table does not have.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +79,8 @@ class Schema:
         return self.special.get(position, PLAIN)
 
     @property
-    def labels(self) -> list[Name]:
-        return self.names or list(range(self.n_columns))
+    def labels(self) -> Sequence[Name]:
+        return self.names or range(self.n_columns)
 
     @property
     def timestamps(self) -> list[int]:

@@ -23,12 +23,12 @@ def checked_cuts(packed: np.ndarray, counts: np.ndarray) -> Cuts:
     return cuts
 
 
-def check_forest(forest: Forest, cuts: Cuts, few_levels: list[int], n_outputs: int) -> None:
+def check_forest(forest: Forest, cuts: Cuts, few_levels: list[int], per_round: int) -> None:
     """After this, every walk ends in a leaf of its own tree and reads only real columns."""
     n_nodes, sizes = len(forest.column), forest.sizes
     per_node = forest.rule, forest.value, forest.gain, forest.cover
     require(all(len(values) == n_nodes for values in per_node), "its node arrays differ in length")
-    require(n_outputs > 0 and len(sizes) % n_outputs == 0, "it ends in the middle of a round")
+    require(per_round > 0 and len(sizes) % per_round == 0, "it ends in the middle of a round")
     require(len(sizes) > 0, "it has no trees")
     require(((sizes > 0) & (sizes <= n_nodes)).all(), "a tree has an impossible size")
     require(sizes.sum() == n_nodes, "its trees do not add up to its nodes")

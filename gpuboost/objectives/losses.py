@@ -1,110 +1,161 @@
-"""Each loss: its names, its formulas, its metrics and its starting score."""
+"""Each loss: its names, its formulas and how its leaves are found."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from ..backend import Device
-from ..data.examples import Examples
-from ..data.sums import sum_pairs
+from ..backend import Array
+from ..data.targets import refuse
 from ..kernels.formulas import losses
-from ..kernels.formulas.elementary import log
 from ..kernels.linking import Function
-from . import metrics
-from .metrics import Metric
 
-SMALLEST_PRIOR = 1e-12
+# What a model predicts, which decides its metrics.
+QUANTITY, BINARY, MULTICLASS, MULTILABEL, RANKING = [
+    "quantity",
+    "binary",
+    "multiclass",
+    "multilabel",
+    "ranking",
+]
+
+# How a leaf gets its value.
+NEWTON, QUANTILE, REWEIGHTED = range(3)
 
 
 @dataclass(frozen=True)
 class Objective:
     name: str  # as the model file has it
     aliases: tuple[str, ...]  # as the `objective` parameter has it
+    task: str
     derivatives: Function
-    metrics: Mapping[str, Metric]  # the first is the default
-    best_constant: Callable[[Device, Examples, int], list[float]]  # as a prediction
-    link: Callable[[float], float]  # from a prediction to a score
-    probability: Function | None = None
+    metric: str  # the default
+    prediction: Function = losses.mean
+    unlink: Function = losses.unlinked
+    leaves: int = NEWTON
+    option: str | None = None  # the parameter that only this loss reads
+    swaps: tuple[tuple[Function, Function], ...] = ()  # of callees inside its formulas
+    power: float = 1.5
+    slope: float = 1.0
+    quantiles: tuple[float, ...] = ()
+    is_custom: bool = False
+    on_arrays: Callable[[Array, Array], Any] | None = None
 
-    def start(
-        self, device: Device, examples: Examples, n_outputs: int, base_score: Any
-    ) -> np.ndarray:
-        """Each output's score before any tree."""
-        if base_score is None:
-            predictions = np.array(self.best_constant(device, examples, n_outputs))
-        else:
-            predictions = np.asarray(base_score, np.float64).ravel()
-            if len(predictions) not in (1, n_outputs):
-                raise ValueError(
-                    f"base_score has {len(predictions)} values, but the model has {n_outputs} "
-                    "output(s). Give one value, or one for each output."
-                )
-            if self.probability and not ((predictions > 0) & (predictions < 1)).all():
-                raise ValueError(
-                    f"base_score is {base_score!r}, but for a classifier it is a probability "
-                    "between 0 and 1. For a starting score of 0, pass 0.5."
-                )
-        return np.array([self.link(p) for p in np.broadcast_to(predictions, n_outputs).tolist()])
+    @property
+    def has_log_link(self) -> bool:
+        return self.unlink is losses.exponentiated
 
+    @property
+    def all_swaps(self) -> tuple[tuple[Function, Function], ...]:
+        return ((losses.unlinked, self.unlink), *self.swaps)
 
-def _weights(device: Device, examples: Examples) -> Any:
-    return device.xp.ones(len(examples.targets)) if examples.weights is None else examples.weights
-
-
-def _mean(device: Device, examples: Examples, n_outputs: int) -> list[float]:
-    weights = _weights(device, examples)
-    [(total, weight)] = sum_pairs(device, examples.targets * weights, weights)
-    return [total / weight]
-
-
-def _class_shares(device: Device, examples: Examples, n_outputs: int) -> list[float]:
-    weights = _weights(device, examples)
-    sums = sum_pairs(device, weights, weights, examples.targets.astype("int32"), n_outputs)
-    total = float(np.cumsum([weight for weight, _ in sums])[-1])
-    return [weight / total for weight, _ in sums]
-
-
-def _log_of_share(share: float) -> float:
-    return float(log(max(share, SMALLEST_PRIOR)))
-
-
-def _log_odds(share: float) -> float:
-    return _log_of_share(share) - _log_of_share(1.0 - share)
+    def check_targets(self, targets: Array) -> None:
+        if self.has_log_link and self.power == 2:
+            refuse(
+                targets <= 0, targets, "y", "Gamma loss needs positive targets. Tweedie allows 0."
+            )
+        elif self.has_log_link:
+            refuse(targets < 0, targets, "y", f"The {self.name} loss needs targets of 0 or more.")
+        elif self.task == RANKING:
+            refuse((targets < 0) | (targets > 31), targets, "y", "Relevance runs from 0 to 31.")
 
 
 SQUARED_ERROR = Objective(
     "squared_error",
     ("squared_error", "reg:squarederror"),
+    QUANTITY,
     losses.squared_error_derivatives,
-    metrics.REGRESSION,
-    _mean,
-    float,
+    "rmse",
 )
-BINARY = Objective(
-    "binary_log_loss",
-    ("log_loss", "binary:logistic"),
-    losses.binary_derivatives,
-    metrics.BINARY,
-    _mean,
-    _log_odds,
-    losses.binary_probability,
+_QUANTILE = Objective(
+    "quantile",
+    ("quantile", "reg:quantileerror"),
+    QUANTITY,
+    losses.quantile_derivatives,
+    "quantile",
+    leaves=QUANTILE,
+    option="quantile_alpha",
 )
-SOFTMAX = Objective(
-    "softmax_log_loss",
-    ("log_loss", "multi:softprob", "multi:softmax", "binary:logistic"),
-    losses.softmax_derivatives,
-    metrics.MULTICLASS,
-    _class_shares,
-    _log_of_share,
-    losses.softmax_probability,
+_HUBER = Objective(
+    "huber",
+    ("huber",),
+    QUANTITY,
+    losses.huber_derivatives,
+    "huber",
+    leaves=REWEIGHTED,
+    option="huber_slope",
 )
-OBJECTIVES = {objective.name: objective for objective in (SQUARED_ERROR, BINARY, SOFTMAX)}
+_TWEEDIE = Objective(
+    "tweedie",
+    ("tweedie", "reg:tweedie"),
+    QUANTITY,
+    losses.tweedie_derivatives,
+    "tweedie-deviance",
+    unlink=losses.exponentiated,
+    option="tweedie_variance_power",
+)
 
 
-def choose_objective(name: str | None, candidates: tuple[Objective, ...]) -> Objective:
-    """The first candidate that goes by this name; with no name, the first."""
+def _like(other: Objective, name: str, alias: str, metric: str, **changes: Any) -> Objective:
+    return replace(other, name=name, aliases=(name, alias), metric=metric, **changes)
+
+
+# For each task, the first is the default.
+_ALL = (
+    SQUARED_ERROR,
+    _like(_QUANTILE, "absolute_error", "reg:absoluteerror", "mae", option=None),
+    _QUANTILE,
+    _HUBER,
+    _like(
+        _HUBER,
+        "pseudo_huber",
+        "reg:pseudohubererror",
+        "mphe",
+        swaps=((losses.huber_weight, losses.pseudo_huber_weight),),
+    ),
+    _like(_TWEEDIE, "poisson", "count:poisson", "poisson-deviance", power=1.0, option=None),
+    _like(_TWEEDIE, "gamma", "reg:gamma", "gamma-deviance", power=2.0, option=None),
+    _TWEEDIE,
+    Objective(
+        "binary_log_loss",
+        ("log_loss", "binary:logistic"),
+        BINARY,
+        losses.binary_derivatives,
+        "logloss",
+        losses.binary_probability,
+    ),
+    Objective(
+        "exponential",
+        ("exponential",),
+        BINARY,
+        losses.exponential_derivatives,
+        "exponential",
+        losses.binary_probability,
+        losses.doubled,
+    ),
+    Objective(
+        "softmax_log_loss",
+        ("log_loss", "multi:softprob", "multi:softmax", "binary:logistic"),
+        MULTICLASS,
+        losses.softmax_derivatives,
+        "mlogloss",
+        losses.softmax_probability,
+    ),
+    Objective(
+        "multilabel_log_loss",
+        ("log_loss", "binary:logistic"),
+        MULTILABEL,
+        losses.binary_derivatives,
+        "logloss",
+        losses.label_probability,
+    ),
+    Objective("lambdarank", ("lambdarank", "rank:ndcg"), RANKING, losses.given_derivatives, "ndcg"),
+)
+OBJECTIVES = {objective.name: objective for objective in _ALL}
+
+
+def find_objective(name: str | None, tasks: tuple[str, ...]) -> Objective:
+    """The first loss of these tasks that goes by this name; with no name, the first."""
+    candidates = [objective for objective in _ALL if objective.task in tasks]
     for objective in candidates:
         if name is None or name in objective.aliases:
             return objective

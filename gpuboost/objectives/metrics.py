@@ -1,39 +1,197 @@
-"""Metrics by name. Each is a weighted mean over rows, and lower is better."""
+"""Metrics by name, computed on the device from a set's running scores."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
-from ..kernels.formulas import losses
+from ..backend import Array
+from ..data.sums import PairSums, sum_pairs
+from ..kernels.formulas import metrics
+from ..kernels.layout import POWER
 from ..kernels.linking import Function
+from ..kernels.portable import gradients
+from .losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING, Objective
+from .ranking import LARGEST_QUERY
+from .scores import Scores, as_users_see, predictions
+
+Meter = Callable[[], float]
 
 
 class Metric(NamedTuple):
-    per_row: Function
-    from_mean: Callable[[float], float] = float
+    attach: Callable[[Scores, Array | None], Meter]  # to some scores and their weights
+    higher_is_better: bool = False
 
 
-REGRESSION = {
-    "rmse": Metric(losses.squared_error, math.sqrt),
-    "mae": Metric(losses.absolute_error),
-    "squared_error": Metric(losses.squared_error),
-    "absolute_error": Metric(losses.absolute_error),
+def _reader(
+    sums: PairSums, launch: Callable[[], None], scores: Scores, finish: Any = float
+) -> Meter:
+    def launch_all() -> None:
+        launch()
+        sums.launch()
+
+    compute = scores.device.record(launch_all)
+
+    def read() -> float:
+        compute()
+        [(total, weight)] = sums.read()
+        return float(finish(total / weight)) if weight else math.nan
+
+    return read
+
+
+def _mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
+    def attach(scores: Scores, weights: Array | None) -> Meter:
+        device, rows = scores.device, scores.rows
+        if power is not None:
+            rows = rows._replace(settings=rows.settings.copy())
+            rows.settings[POWER] = power
+        sums = PairSums(device, device.xp.empty(rows.n_rows), device.xp.empty(rows.n_rows))
+        kernel = scores.kernel(gradients.compute_metric, (gradients.metric, formula))
+        n_cells = 1 if scores.objective.task == MULTICLASS else rows.n_outputs
+        arguments = kernel, rows.n_rows, rows, weights, n_cells, sums.pairs
+        return _reader(
+            sums, partial(device.over_items, *arguments, cost=5 * rows.n_outputs), scores, finish
+        )
+
+    return Metric(attach)
+
+
+def _ndcg(cutoff: int) -> Metric:
+    def attach(scores: Scores, weights: Array | None) -> Meter:
+        ranking = scores.ranking
+        assert ranking is not None
+        ideal = ranking.ideal_dcg(cutoff)
+        sums = PairSums(scores.device, scores.device.xp.empty(ranking.n_queries), ranking.weights)
+        return _reader(
+            sums, partial(ranking.find_ndcg, scores.rows, cutoff, ideal, sums.pairs), scores
+        )
+
+    return Metric(attach, higher_is_better=True)
+
+
+def _area(scores: Scores, values: Array, targets: Array, weights: Array, roc: bool) -> float | None:
+    """Over the positive rows, the mean share of negatives below, or the mean precision."""
+    xp = scores.device.xp
+    order = xp.argsort(values)
+    values, targets = values[order], targets[order]
+    whole = (weights[order] * 2.0**30).astype("int64")  # so that running sums are exact
+    positive, negative = whole * (targets == 1), whole * (targets == 0)
+    positives, negatives = (
+        xp.concatenate([xp.zeros(1, "int64"), w.cumsum()]) for w in (positive, negative)
+    )
+    if not (int(positives[-1]) and int(negatives[-1])):
+        return None
+    below = xp.searchsorted(values, values, "left")
+    if roc:
+        not_above = xp.searchsorted(values, values, "right")
+        share = (negatives[below] + negatives[not_above]) / (2 * negatives[-1])
+    else:
+        hits = positives[-1] - positives[below]
+        flagged = hits + negatives[-1] - negatives[below]
+        share = hits / (flagged + (flagged == 0))
+    [(total, weight)] = sum_pairs(scores.device, share * positive, positive.astype("float64"))
+    return total / weight
+
+
+def _mean_area(roc: bool) -> Metric:
+    """With several classes or labels, the plain mean of each against the rest."""
+
+    def read(scores: Scores, weights: Array | None) -> float:
+        rows, xp = scores.rows, scores.device.xp
+        weights = xp.ones(rows.n_rows) if weights is None else weights
+        if scores.objective.task == MULTICLASS:
+            values = predictions(scores.device, scores.objective, rows.scores).T
+            targets = (rows.targets == label for label in range(rows.n_outputs))
+        else:
+            values, targets = rows.scores, rows.targets.reshape(rows.n_outputs, -1)
+        areas = [_area(scores, *pair, weights, roc) for pair in zip(values, targets, strict=True)]
+        known = [area for area in areas if area is not None]
+        if not known:
+            raise ValueError("AUC and average precision need validation rows of both classes.")
+        return math.fsum(known) / len(known)
+
+    return Metric(lambda scores, weights: partial(read, scores, weights), higher_is_better=True)
+
+
+def _custom(function: Any) -> Metric:
+    """`function(y, predictions)`, as XGBoost calls it, with `sample_weight=` if there are any."""
+
+    def read(scores: Scores, weights: Array | None) -> float:
+        objective, targets = scores.objective, as_users_see(scores.rows.targets)
+        predicted = predictions(scores.device, objective, scores.rows.scores)
+        if objective.task == BINARY or predicted.shape[1] == 1:
+            predicted = predicted[:, -1]
+        targets = targets.astype("int64") if objective.task in (BINARY, MULTICLASS) else targets
+        extra = {} if weights is None else {"sample_weight": weights.copy()}
+        return float(function(targets, predicted, **extra))
+
+    # scikit-learn's rule: a name that ends in _score is one to raise.
+    higher = getattr(function, "higher_is_better", _name_of(function).endswith("_score"))
+    return Metric(lambda scores, weights: partial(read, scores, weights), higher)
+
+
+def _name_of(metric: Any) -> str:
+    return metric if isinstance(metric, str) else getattr(metric, "__name__", type(metric).__name__)
+
+
+def _named(*rows: tuple[str, Metric]) -> dict[str, Metric]:
+    return {name: metric for names, metric in rows for name in names.split()}
+
+
+_AREAS = ("auc roc_auc", _mean_area(True)), ("aucpr average_precision", _mean_area(False))
+_YES_OR_NO = _named(
+    ("logloss log_loss mlogloss", _mean_of(metrics.binary_log_loss)),
+    ("error merror", _mean_of(metrics.binary_error)),
+    ("exponential", _mean_of(metrics.exponential_loss)),
+    *_AREAS,
+)
+_BY_TASK = {
+    QUANTITY: _named(
+        ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
+        ("squared_error", _mean_of(metrics.squared_error)),
+        ("mae absolute_error", _mean_of(metrics.absolute_error)),
+        ("quantile", _mean_of(metrics.pinball_loss)),
+        ("huber", _mean_of(metrics.huber_loss)),
+        ("mphe", _mean_of(metrics.pseudo_huber_loss)),
+        ("poisson-deviance", _mean_of(metrics.tweedie_deviance, power=1.0)),
+        ("gamma-deviance", _mean_of(metrics.tweedie_deviance, power=2.0)),
+        ("tweedie-deviance", _mean_of(metrics.tweedie_deviance)),
+        ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
+        ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
+        ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
+    ),
+    BINARY: _YES_OR_NO,
+    MULTILABEL: _YES_OR_NO,
+    MULTICLASS: _named(
+        ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
+        ("merror error", _mean_of(metrics.softmax_error)),
+        *_AREAS,
+    ),
+    RANKING: {"ndcg": _ndcg(LARGEST_QUERY)},
 }
-BINARY = {
-    **dict.fromkeys(["logloss", "log_loss", "mlogloss"], Metric(losses.binary_log_loss)),
-    **dict.fromkeys(["error", "merror"], Metric(losses.binary_error)),
-}
-MULTICLASS = {
-    **dict.fromkeys(["mlogloss", "log_loss", "logloss"], Metric(losses.softmax_log_loss)),
-    **dict.fromkeys(["merror", "error"], Metric(losses.softmax_error)),
-}
+_WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def choose_metrics(
-    names: str | Sequence[str] | None, known: Mapping[str, Metric]
-) -> dict[str, Metric]:
-    chosen = [next(iter(known))] if names is None else [names] if isinstance(names, str) else names
-    for name in chosen:
-        if name not in known:
-            raise ValueError(f"eval_metric is {name!r}, but this loss has {list(known)}.")
-    return {name: known[name] for name in chosen}
+def _find(request: Any, task: str) -> Metric:
+    if callable(request):
+        return _custom(request)
+    known = _BY_TASK[task]
+    name, _, number = request.partition("@")
+    if request in known:
+        return known[request]
+    if name in known and name == "ndcg" and number.isdecimal() and int(number) > 0:
+        return _ndcg(min(int(number), LARGEST_QUERY))
+    is_power = number.replace(".", "", 1).isdecimal() and 1 <= float(number) <= 2
+    if name in known and name in _WITH_POWER and is_power:
+        return _mean_of(_WITH_POWER[name], power=float(number))
+    raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
+
+
+def choose_metrics(request: Any, objective: Objective) -> dict[str, Metric]:
+    request = objective.metric if request is None else request
+    requests = [request] if isinstance(request, str) or callable(request) else request
+    chosen = {_name_of(each): _find(each, objective.task) for each in requests}
+    if len(chosen) < len(requests):
+        raise ValueError("Two of the eval_metric entries have the same name.")
+    return chosen

@@ -1,95 +1,89 @@
-"""Adding one tree after another to a set of scores."""
+"""Adding one round of trees after another to some sets of scores."""
 
 import math
 from collections.abc import Callable
+from typing import Any
 
-from ..backend import Device
-from ..kernels.formulas.fixed_point import SUM_SIZE
-from ..kernels.layout import LINK_SIZE, RULE_WORDS, Penalties, TreeLog
-from ..kernels.portable import leaves, sums
-from ..model.forest import Forest
-from ..objectives.losses import Objective
+from ..kernels.formulas.walk import GROUP
+from ..kernels.layout import Penalties
+from ..kernels.portable import constraints, gradients, leaves, sums
+from ..kernels.portable.quantiles import Leaves
+from ..objectives.leaves import LeafSolver
+from ..objectives.losses import NEWTON
+from ..objectives.scores import Scores
 from .grower import Grower
-from .parameters import Parameters
+from .log import TreeCollector
 from .sampler import Sampler
-from .scores import Scores
 from .workspace import Features, most_steps
 
 # A tree that cannot take more steps than this is recorded whole, and the host never waits for
 # it. Any other tree is grown `STEPS_PER_CHECK` steps at a time until it is finished.
 MOST_RECORDED_STEPS = 320
 STEPS_PER_CHECK = 16
-LOG_NODES = 1 << 17
 
 
-def _penalties(parameters: Parameters) -> Penalties:
+def _penalties(parameters: Any) -> Penalties:
+    limit = float(parameters.max_delta_step or math.inf)
     return Penalties(
         l1=float(parameters.reg_alpha),
         l2=float(parameters.reg_lambda),
-        step_limit=float(parameters.max_delta_step or math.inf),
+        lowest_step=-limit,
+        highest_step=limit,
         min_hessian=float(parameters.min_child_weight),
         min_gain=float(parameters.gamma),
     )
+
+
+def leaf_width(parameters: Any, n_outputs: int) -> int:
+    return n_outputs if parameters.multi_strategy == "multi_output_tree" else 1
 
 
 class Booster:
     """Grows trees on the first set of scores, and adds each to every set."""
 
     def __init__(
-        self,
-        scores: list[Scores],
-        features: Features,
-        objective: Objective,
-        parameters: Parameters,
-        sampler: Sampler,
-        seed: int,
+        self, scores: list[Scores], features: Features, parameters: Any, seed: int, rounds: range
     ) -> None:
-        self._scores, self._training, self._sampler = scores, scores[0], sampler
-        self._objective, self._parameters = objective, parameters
-        self._device: Device = self._training.device
+        training = scores[0]
+        device, cells = training.device, training.examples.cells
+        self._scores, self._device, self._seed = scores, device, seed
+        self._n_parallel = n_parallel = int(parameters.num_parallel_tree)
+        self._rate = float(parameters.learning_rate) / n_parallel
+        self._newton = parameters.leaf_method == "newton"
         self._penalties = _penalties(parameters)
-        cells, xp = self._training.examples.cells, self._device.xp
-        self._grower = Grower(
-            self._device, cells, features, parameters, self._penalties, sampler, seed
-        )
+        self._width = leaf_width(parameters, training.rows.n_outputs)
+        # A forest's trees all fit the scores as they stood at the start of the round.
+        self._source = training.frozen() if n_parallel > 1 else training
+        draws = range(rounds.start * n_parallel, rounds.stop * n_parallel)
+        self.sampler = sampler = Sampler(self._source, parameters, seed, draws)
+        self._grower = Grower(device, cells, features, parameters, self._penalties, sampler, seed)
         self._max_nodes = 2 * self._grower.limits.max_leaves - 1
-        self._sums = xp.zeros(SUM_SIZE * self._max_nodes, "int64")
-        self._log_trees = max(LOG_NODES // self._max_nodes, 1)
-        n_nodes = self._log_trees * self._max_nodes
-        value, gain, cover = xp.empty((3, n_nodes), "float64")
-        starts, links = (
-            xp.zeros(self._log_trees + 2, "int64"),
-            xp.empty((n_nodes, LINK_SIZE), "int32"),
+        self._leaves = [device.xp.empty(each.rows.n_rows, "int32") for each in scores]
+        sample = Leaves(
+            self._source.rows, sampler.weights, self._leaves[0], sampler.listed, sampler.clock
         )
-        sets = xp.empty((n_nodes, RULE_WORDS), "uint32") if features.sets else None
-        self._log = TreeLog(starts, links, value, gain, cover, sets)
-        self._n_logged = 0
-        self._collected: list[Forest] = []
+        counts = self._grower.growth.frontier.counts
+        self._solver = LeafSolver(self._source, sample, counts, self._max_nodes)
+        self.collector = TreeCollector(device, self._max_nodes, self._width, bool(features.sets))
+        self._start_round = device.record(self._launch_round)
         self._grow_tree = self._record_tree()
-        self._normalise = None
-        if self._training.rows.n_outputs > 1:
-            self._normalise = self._device.record(self._training.find_normalisers)
 
-    def add_round(self) -> None:
-        """Add a tree for each output, from the gradients at the start of the round."""
-        if self._normalise:
-            self._normalise()
-        for _ in range(self._training.rows.n_outputs):
-            if self._n_logged == self._log_trees:
-                self._collect()
-            self._grow_tree()
-            self._n_logged += 1
+    def add_round(self, round_index: int, after_draw: Callable[[], None]) -> None:
+        self._start_round()
+        self._source.ask_user()
+        for _ in range(self._n_parallel):
+            self.sampler.draw(round_index)
+            after_draw()
+            for _ in range(self._source.rows.n_outputs // self._width):
+                self.collector.make_room()
+                self._grow_tree()
+        self._source.check_custom_loss()
 
-    def forest(self) -> Forest:
-        self._collect()
-        return Forest.join(self._collected)
-
-    def _collect(self) -> None:
-        starts = self._device.get(self._log.starts)
-        n_nodes = starts[starts[0] + 1]
-        per_node = (None if v is None else self._device.get(v[:n_nodes]) for v in self._log[1:])
-        self._collected.append(Forest.from_log(TreeLog(starts, *per_node)))
-        self._log.starts[0] = self._n_logged = 0
+    def _launch_round(self) -> None:
+        if self._n_parallel > 1:
+            live, frozen = self._scores[0].rows.scores, self._source.rows.scores
+            self._device.over_items(leaves.copy_scores, live.size, live, frozen, live.size)
+        self._source.launch_preparation()
 
     def _record_tree(self) -> Callable[[], None]:
         device, grower = self._device, self._grower
@@ -117,25 +111,66 @@ class Booster:
 
         return checked_tree
 
+    def _find_gradients(self) -> None:
+        sampler = self.sampler
+        self._source.find_gradients(
+            sampler.weights, self._newton, sampler.clock, self._grower.pairs
+        )
+
     def _begin_tree(self) -> None:
         self._grower.start_tree()
-        newton = self._parameters.leaf_method == "newton"
-        self._training.find_gradients(
-            self._objective, newton, self._sampler.clock, self._grower.pairs
-        )
+        if self._width == 1:
+            self._find_gradients()
+        else:
+            rows, pairs = self._source.rows, self._grower.pairs
+            kernel = self._source.gradient_kernel(gradients.sketch_gradients)
+            arguments = (
+                rows,
+                self.sampler.weights,
+                self._newton,
+                self._seed,
+                self.sampler.clock,
+                pairs,
+            )
+            self._device.over_items(kernel, rows.n_rows, *arguments, cost=2 * self._width)
+            self._device.over_items(sums.find_largest, rows.n_rows, pairs, rows.n_rows)
         self._grower.grow_root()
 
     def _finish_tree(self) -> None:
+        device, growth, pairs = self._device, self._grower.growth, self._grower.pairs
+        for scores, found in zip(self._scores, self._leaves, strict=True):
+            arguments = scores.examples.cells, growth.nodes.links, growth.rules, 0, found
+            device.over_items(leaves.find_leaves, len(found) // GROUP, *arguments, cost=50)
+        shape = growth, self._grower.best.gain, pairs.largest, self.collector.log
+        device.over_items(leaves.log_tree, self._max_nodes, *shape, cost=10)
+        for place in range(self._width):
+            if self._width > 1:
+                device.on_one_warp(
+                    gradients.select_output, self.sampler.clock, place, pairs.largest
+                )
+                self._find_gradients()
+            self._add_leaves(place)
+        device.on_one_warp(leaves.close_tree, growth.frontier.counts, self.collector.log)
+
+    def _add_leaves(self, place: int) -> None:
         """Leaves take their values from the sampled rows; every row then takes its leaf's."""
-        device, grower, sampler = self._device, self._grower, self._sampler
-        for scores in self._scores:
-            scores.find_leaves(grower.growth)
-        groups = grower.pairs, self._training.leaves, self._max_nodes
-        sample = sampler.listed, sampler.clock
-        device.over_items(sums.sum_groups, sampler.size, *groups, *sample, self._sums, cost=2)
-        tree = grower.growth, grower.best.gain, self._sums, grower.pairs.largest
-        shrinking = self._penalties, float(self._parameters.learning_rate)
-        device.over_items(leaves.log_tree, self._max_nodes, *tree, *shrinking, self._log, cost=10)
-        device.on_one_warp(leaves.close_tree, grower.growth.frontier.counts, self._log)
-        for scores in self._scores:
-            scores.add_last_tree(self._log, sampler.clock)
+        device, grower, steps = self._device, self._grower, self._solver.steps
+        self._solver.newton(grower.pairs, self._penalties)
+        if self._source.objective.leaves != NEWTON:
+            self._solver.from_residuals(grower.pairs)
+        if grower.monotone:
+            device.on_one_warp(
+                constraints.enforce_monotone, grower.growth.nodes, steps, grower.monotone
+            )
+        arguments = (
+            steps,
+            grower.growth.nodes.links,
+            self._rate,
+            self.collector.log,
+            self._width,
+            place,
+        )
+        device.over_items(leaves.log_values, self._max_nodes, *arguments, cost=5)
+        for scores, found in zip(self._scores, self._leaves, strict=True):
+            update = found, steps.value, self.sampler.clock, scores.rows
+            device.over_items(leaves.add_leaf_values, len(found), *update)

@@ -6,7 +6,7 @@ from ..backend import Device
 from ..data.binning import by_column, empty_cells
 from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE, ROWS_PER_SPARE_ENTRY, SPARE_ENTRIES
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
-from ..kernels.portable import frontier, gradients, sampling, sets, sparse, split
+from ..kernels.portable import constraints, frontier, rounding, sampling, sets, sparse, split
 from . import workspace
 from .parameters import Parameters
 from .sampler import Sampler
@@ -50,13 +50,17 @@ class Grower:
         self.pairs = Pairs(first, second, xp.empty(MAGNITUDES_SIZE, "int64"))
         self.pairs.largest[SPARE_ENTRIES] = spare
         n_candidates = n_fresh * self._columns.per_tree
-        offers = self._columns.per_node < self._columns.per_tree
+        self.monotone, self._interactions = features.constraints.allocate(
+            device, len(self.best.gain)
+        )
+        offers = self._columns.per_node < self._columns.per_tree or self._interactions
         self._search = split.Search(
             self._columns,
             xp.empty(n_candidates, "uint8") if offers else None,
             penalties,
             self.pairs.largest,
             workspace.allocate_splits(device, n_candidates),
+            self.monotone,
         )
         self._order = workspace.allocate_order(device, n_fresh, features) if features.sets else None
         n_tiles = device.tuning.sparse_tiles
@@ -72,9 +76,9 @@ class Grower:
         device, columns, size = self._device, self._columns, self._sampler.size
         listed, clock = self._sampler.listed, self._sampler.clock
         n_rows = self._cells.n_rows
-        device.over_items(gradients.weigh_gradients, n_rows, self.pairs, n_rows)
+        device.over_items(rounding.weigh_gradients, n_rows, self.pairs, n_rows)
         arguments = self.pairs, listed, self._seed, clock, self.growth
-        device.over_items(gradients.round_gradients, size, *arguments, cost=2)
+        device.over_items(rounding.round_gradients, size, *arguments, cost=2)
         if columns.per_tree < columns.n_columns:
             device.over_items(sampling.sample_columns, columns.per_tree, columns, self._seed, clock)
         if self._gathers:
@@ -119,6 +123,13 @@ class Grower:
         if search.offered is not None:
             draw = self._columns, self._seed, clock, search.offered
             device.over_items(sampling.offer_columns, n_fresh * width, growth, *draw, cost=100)
+        if self._interactions:
+            device.over_items(constraints.narrow_groups, n_fresh, growth, self._interactions)
+            rules = self._columns, self._interactions, search.offered
+            device.over_items(constraints.withdraw_columns, n_fresh * width, growth, *rules)
+        if self.monotone:
+            bounds = self.monotone, search.penalties, search.largest
+            device.over_items(constraints.bound_children, n_fresh, growth, *bounds)
         device.over_warps(split.search_splits, n_fresh * width, growth, search, cost=500)
         if self._order:
             arguments = growth, search, self._order, clock

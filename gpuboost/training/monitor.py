@@ -1,32 +1,54 @@
 """Watching validation metrics, and deciding when to stop."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from .progress import Progress
-from .scores import Evaluation
+from .job import History
+from .session import OUT_OF_BAG
 
-History = dict[str, dict[str, list[float]]]
+
+@dataclass(frozen=True)
+class Round:
+    """What a callback is told after a round."""
+
+    index: int
+    metrics: dict[tuple[str, str], float]  # by set and metric
+    is_trial: bool  # the number of rounds is being chosen on held-out rows
+    model: Callable[[], Any] | None  # gives a fitted estimator; None while several folds run
 
 
 class Monitor:
     """The last metric of the last set decides. Of equal rounds, the first is the best."""
 
-    def __init__(
-        self, evaluations: Mapping[str, Evaluation], patience: int | None, progress: Progress
-    ) -> None:
-        self._evaluations, self._patience, self._progress = evaluations, patience, progress
-        self.history: History = {name: {} for name in evaluations}
-        self.best_round, self.best_score = 0, math.inf
+    def __init__(self, first_round: int, patience: int | None, higher_is_better: bool) -> None:
+        self._patience, self._sign = patience, -1.0 if higher_is_better else 1.0
+        self.history: History = {}
+        self.n_done = self.n_kept = first_round
+        self._best = math.nan
 
-    def should_stop(self, round_index: int) -> bool:
-        latest = {}
-        for name, evaluation in self._evaluations.items():
-            for metric, score in evaluation.measure().items():
-                self.history[name].setdefault(metric, []).append(score)
-                latest[f"{name}-{metric}"] = score
-        self._progress.show(round_index, latest)
-        score = next(reversed(latest.values()), math.inf)
-        if self._patience is None or score < self.best_score:
-            self.best_round, self.best_score = round_index, score
-        return self._patience is not None and round_index - self.best_round >= self._patience
+    def add(self, metrics: dict[tuple[str, str], float]) -> None:
+        for (name, label), score in metrics.items():
+            self.history.setdefault(name, {}).setdefault(label, []).append(score)
+        score = self._sign * next(reversed(metrics.values()), 0.0)
+        if self._patience and math.isnan(score):
+            raise ValueError(f"Early stopping cannot go by a metric that is NaN: {metrics}.")
+        self.n_done += 1
+        if self._patience is None or not score >= self._best:
+            self.n_kept, self._best = self.n_done, score
+
+    def catch_up(self, history: History, n_done: int) -> None:
+        """Go through the rounds that a checkpoint holds."""
+        if self._patience is None:
+            self.history, self.n_done, self.n_kept = copy.deepcopy(history), n_done, n_done
+            return
+        keys = [(name, label) for name, scores in history.items() for label in scores]
+        keys.sort(key=lambda key: key != OUT_OF_BAG)
+        for index in range(n_done - self.n_done):
+            self.add({(name, label): history[name][label][index] for name, label in keys})
+
+    @property
+    def is_out_of_patience(self) -> bool:
+        return self._patience is not None and self.n_done - self.n_kept >= self._patience

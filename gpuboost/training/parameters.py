@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -51,11 +51,14 @@ def _or_several(allowed: Allowed) -> Allowed:
 
 _FRACTION = _real("above 0 and at most 1", lambda v: 0 < v <= 1)
 _PENALTY = _real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
-_NAME = Allowed("a name", lambda v: isinstance(v, str))
+_NAME = Allowed("a name or a function", lambda v: isinstance(v, str) or callable(v))
+_POSITIVE = _real("a finite number above 0", lambda v: 0 < v < 1e100)
+_OPEN_FRACTION = _real("between 0 and 1", lambda v: 0 < v < 1)
+_FLAG = Allowed("True or False", lambda v: isinstance(v, (bool, np.bool_)))
 _DEVICE = Allowed(DEVICES, is_device)
 _SAMPLING = Allowed(
-    "'uniform' or a function (round, n_rows) -> row numbers",
-    lambda v: callable(v) or _one_of("uniform").test(v),
+    "'uniform', 'gradient_based' or a function (round, n_rows) -> row numbers",
+    lambda v: callable(v) or _one_of("uniform", "gradient_based").test(v),
 )
 _THREADS = Allowed(
     "a whole number other than 0", lambda v: _whole(-(2**20), 2**20).test(v) and v != 0
@@ -74,9 +77,13 @@ class Parameters:
     n_estimators: int | None = _parameter(
         None, _or_none(_whole(1, MAX_ROUNDS)), "Rounds of boosting. None: chosen on held-out rows."
     )
-    learning_rate: float = _parameter(0.1, _FRACTION, "The factor that shrinks every leaf.")
-    objective: str | None = _parameter(
-        None, _or_none(_NAME), "The loss. None: squared error or log loss, by estimator."
+    learning_rate: float | None = _parameter(
+        None, _or_none(_FRACTION), "The factor that shrinks every leaf."
+    )
+    objective: str | Callable[..., Any] | None = _parameter(
+        None,
+        _or_none(_NAME),
+        "The loss. None: squared error, log loss or LambdaRank, by estimator.",
     )
     base_score: float | Sequence[float] | None = _parameter(
         None,
@@ -88,7 +95,17 @@ class Parameters:
         _one_of("newton", "gradient"),
         "Leaves are a Newton step, or the mean negative gradient.",
     )
-    max_depth: int = _parameter(6, _whole(0, MAX_LEAVES), "The deepest a tree grows. 0: no limit.")
+    num_parallel_tree: int = _parameter(
+        1, _whole(1, 100_000), "Trees in a round for each output. They are averaged, as a forest."
+    )
+    multi_strategy: str | None = _parameter(
+        None,
+        _or_none(_one_of("one_output_per_tree", "multi_output_tree")),
+        "With several outputs, a tree for each, or one tree with vector leaves.",
+    )
+    max_depth: int | None = _parameter(
+        None, _or_none(_whole(0, MAX_LEAVES)), "The deepest a tree grows. 0: no limit."
+    )
     max_leaves: int = _parameter(
         0, _whole(0, MAX_LEAVES), "The most leaves a tree has. 0: no limit."
     )
@@ -97,17 +114,33 @@ class Parameters:
         _one_of("depthwise", "lossguide"),
         "Split level by level, or always the leaf that gains most.",
     )
-    min_child_weight: float = _parameter(1.0, _PENALTY, "The least hessian that a child may hold.")
+    min_child_weight: float | None = _parameter(
+        None, _or_none(_PENALTY), "The least hessian that a child may hold."
+    )
     max_bin: int = _parameter(
         256, _whole(3, 256), "The most bins a column has, counting the one for missing values."
     )
-    reg_alpha: float = _parameter(0.0, _PENALTY, "The L1 penalty on leaf values.")
-    reg_lambda: float = _parameter(1.0, _PENALTY, "The L2 penalty on leaf values.")
-    gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
-    max_delta_step: float = _parameter(
-        0.0, _PENALTY, "The largest leaf value before shrinking. 0: no limit."
+    monotone_constraints: Any = _parameter(
+        None,
+        _or_none(Allowed("a dict by column, or a list", lambda v: isinstance(v, Iterable))),
+        "1 where the score may only rise with a column, -1 where it may only fall, else 0.",
     )
-    subsample: float = _parameter(1.0, _FRACTION, "The share of rows that each round is fitted on.")
+    interaction_constraints: Any = _parameter(
+        None,
+        _or_none(Allowed("a list of lists of columns", lambda v: isinstance(v, Iterable))),
+        "Groups of columns that may share a path in a tree. Any other column stands alone.",
+    )
+    reg_alpha: float = _parameter(0.0, _PENALTY, "The L1 penalty on leaf values.")
+    reg_lambda: float | None = _parameter(
+        None, _or_none(_PENALTY), "The L2 penalty on leaf values."
+    )
+    gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
+    max_delta_step: float | None = _parameter(
+        None, _or_none(_PENALTY), "The largest leaf value before shrinking. 0: no limit."
+    )
+    subsample: float | None = _parameter(
+        None, _or_none(_FRACTION), "The share of rows that each round is fitted on."
+    )
     sampling_method: str | Callable[[int, int], Any] = _parameter(
         "uniform", _SAMPLING, "How each round's rows are chosen."
     )
@@ -115,13 +148,35 @@ class Parameters:
     colsample_bylevel: float = _parameter(
         1.0, _FRACTION, "The share of the tree's columns that a level may use."
     )
-    colsample_bynode: float = _parameter(
-        1.0, _FRACTION, "The share of the level's columns that a node may use."
+    colsample_bynode: float | None = _parameter(
+        None, _or_none(_FRACTION), "The share of the level's columns that a node may use."
     )
     random_state: int | None = _parameter(
         0, _or_none(_whole(0, 2**63 - 1)), "The seed. None: a new one for each fit."
     )
-    eval_metric: str | Sequence[str] | None = _parameter(
+    quantile_alpha: float | Sequence[float] | None = _parameter(
+        None, _or_none(_or_several(_OPEN_FRACTION)), "The quantiles to predict. None: 0.5."
+    )
+    tweedie_variance_power: float | None = _parameter(
+        None, _or_none(_real("from 1 to 2", lambda v: 1 <= v <= 2)), "Tweedie's power. None: 1.5."
+    )
+    huber_slope: float | None = _parameter(
+        None, _or_none(_POSITIVE), "The residual at which Huber loss turns linear. None: 1."
+    )
+    scale_pos_weight: float | None = _parameter(
+        None, _or_none(_POSITIVE), "The weight of the second of two classes."
+    )
+    class_weight: Any = _parameter(
+        None,
+        _or_none(
+            Allowed(
+                "a dict by class, or 'balanced'",
+                lambda v: isinstance(v, Mapping) or _one_of("balanced").test(v),
+            )
+        ),
+        "A weight for the training rows of each class.",
+    )
+    eval_metric: Any = _parameter(
         None, _or_none(_or_several(_NAME)), "Metrics for validation. The last decides stopping."
     )
     early_stopping_rounds: int | None = _parameter(
@@ -129,10 +184,23 @@ class Parameters:
         _or_none(_whole(1, MAX_ROUNDS)),
         "Stop after this many rounds with no improvement, and keep the best round.",
     )
-    validation_fraction: float = _parameter(
-        0.1,
-        _real("between 0 and 1", lambda v: 0 < v < 1),
+    validation_fraction: float | None = _parameter(
+        None,
+        _or_none(_OPEN_FRACTION),
         "The share of rows held out to choose the number of rounds.",
+    )
+    oob_score: bool = _parameter(
+        False, _FLAG, "Record each round's improvement on the rows that its sample left out."
+    )
+    callbacks: Sequence[Callable[..., Any]] | None = _parameter(
+        None,
+        _or_none(
+            Allowed(
+                "a list of functions",
+                lambda v: isinstance(v, (list, tuple)) and all(map(callable, v)),
+            )
+        ),
+        "Called after each round. One that returns True stops training.",
     )
     categorical_features: Sequence[str | int] | None = _parameter(
         None,
@@ -195,20 +263,24 @@ def check_values(parameters: Parameters, has_eval_set: bool) -> None:
         if not allowed.test(value):
             raise ValueError(f"{parameter.name} is {value!r}, but must be {allowed.wording}.")
     if callable(parameters.sampling_method):
-        if parameters.subsample != 1:
+        if parameters.subsample not in (None, 1):
             raise ValueError("subsample has no effect when sampling_method is a function.")
         if parameters.n_estimators is None and not has_eval_set:
             raise ValueError(
                 "A sampling_method function needs row numbers that stay put, so no rows can be "
                 "held out. Set n_estimators, or pass an eval_set."
             )
+    if parameters.sampling_method == "gradient_based" and parameters.subsample in (None, 1):
+        raise ValueError("sampling_method='gradient_based' needs a subsample below 1, such as 0.2.")
+    if parameters.oob_score and (parameters.num_parallel_tree > 1 or parameters.subsample == 1):
+        raise ValueError("oob_score needs a subsample below 1, and one tree a round.")
     holds_out = parameters.n_estimators is None and not has_eval_set
     if parameters.early_stopping_rounds and not (has_eval_set or holds_out):
         raise ValueError(
             "early_stopping_rounds has nothing to watch. Pass an eval_set to fit, or leave "
             "n_estimators as None to have rows held out."
         )
-    if parameters.validation_fraction != Parameters.validation_fraction and not holds_out:
+    if parameters.validation_fraction is not None and not holds_out:
         raise ValueError(
             "validation_fraction has no effect, since no rows are held out when n_estimators is "
             "set or an eval_set is passed."

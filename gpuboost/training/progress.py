@@ -11,11 +11,12 @@ SECONDS_BETWEEN_LINES = 5.0
 
 
 class Progress:
-    def __init__(self, title: str, n_rounds: int, verbose: int) -> None:
+    def __init__(self, title: str, first: int, n_rounds: int, verbose: int) -> None:
+        self._first = first
         self._title, self._n_rounds, self._verbose = title, n_rounds, verbose
         self._bar = None
         if verbose and sys.stderr.isatty():
-            self._bar = tqdm(desc=title, total=n_rounds, unit="round")
+            self._bar = tqdm(desc=title, initial=first, total=n_rounds, unit="round")
         self._started = self._last_line = time.monotonic()
         self._unwritten = ""
 
@@ -37,13 +38,13 @@ class Progress:
             return
         done, now = round_index + 1, time.monotonic()
         spent = now - self._started
-        left = spent / done * (self._n_rounds - done)
+        left = spent / (done - self._first) * (self._n_rounds - done)
         position = f"{self._title}: round {done}/{self._n_rounds}"
         self._unwritten = ", ".join([position, f"{spent:.1f} s", f"{left:.1f} s left", *scores])
         if self._verbose > 1:
             due = done % self._verbose == 0
         else:
-            due = done == 1 or now - self._last_line >= SECONDS_BETWEEN_LINES
+            due = round_index == self._first or now - self._last_line >= SECONDS_BETWEEN_LINES
         if due:
             self._write()
 

@@ -1,111 +1,111 @@
 """The round loop, and the choice of how many rounds to run."""
 
-from dataclasses import dataclass, replace
+import copy
+import math
 from typing import NamedTuple
 
-from ..backend import Device
-from ..data.binning import add_statistics
-from ..data.cutting import shuffled_rows
-from ..data.examples import Examples
-from ..kernels.formulas.random import HOLDOUT
-from ..model.cuts import Cuts
-from ..model.model import Model
-from ..model.schema import Schema
-from ..objectives.losses import Objective
 from ..objectives.metrics import choose_metrics
-from .booster import Booster
-from .monitor import History, Monitor
-from .parameters import Parameters
+from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT, patience_for
+from .holdout import trial_jobs
+from .job import History, Job, Outcome
+from .monitor import Monitor, Round
 from .progress import Progress
-from .sampler import RowSample, Sampler
-from .scores import Evaluation, Scores
-from .statistics import learn_statistics
-from .workspace import Features
-
-# When `n_estimators` is None.
-MOST_ROUNDS = 5000
-PATIENCE = 50
-FEWEST_ROWS_TO_HOLD_OUT = 20
-ROUNDS_WITHOUT_HOLDOUT = 100
+from .session import Session, with_totals_corrected
 
 
-@dataclass(frozen=True)
-class Job:
-    device: Device
-    parameters: Parameters
-    seed: int
-    objective: Objective
-    n_outputs: int
-    schema: Schema
-    training: Examples
-    validation: dict[str, Examples]
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the rounds that were finished."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(f"The model keeps its first {outcome.model.n_rounds} rounds.")
+        self.outcome = outcome
 
 
-class Outcome(NamedTuple):
-    model: Model
-    history: History
-    sample: RowSample
+class Plan(NamedTuple):
+    end_round: int
+    patience: int | None = None
+    is_trial: bool = False
+    resumed: Outcome | None = None  # a checkpoint of this same run
+    trial_history: History | None = None
 
 
-def boost(job: Job, n_rounds: int, patience: int | None, title: str) -> Outcome:
-    """Run up to `n_rounds`, and keep the rounds up to the best."""
-    device, parameters, objective = job.device, job.parameters, job.objective
-    metrics = choose_metrics(parameters.eval_metric, objective.metrics)
-    start = objective.start(device, job.training, job.n_outputs, parameters.base_score)
-    statistics, training = learn_statistics(
-        device, job.training, objective, start, parameters.max_bin, job.seed
-    )
-    validation = [
-        rows._replace(cells=add_statistics(rows.cells, rows.codes, statistics, device))
-        for rows in job.validation.values()
+class Run(NamedTuple):
+    sessions: list[Session]
+    monitor: Monitor
+    by_job: list[list[dict[tuple[str, str], float]]]  # by round, then by job
+
+
+def run_rounds(jobs: list[Job], plan: Plan) -> Run:
+    """Train a model for each job, in step, and stop them together on their mean metric."""
+    job, parameters = jobs[0], jobs[0].parameters
+    metrics = choose_metrics(parameters.eval_metric, job.objective)
+    first_round = job.initial.model.n_rounds if job.initial else 0
+    monitor = Monitor(first_round, plan.patience, [*metrics.values()][-1].higher_is_better)
+    monitor.history = copy.deepcopy(plan.trial_history or {})
+    if plan.resumed:
+        monitor.catch_up(plan.resumed.history, plan.resumed.model.n_rounds)
+    sessions = [
+        Session(each, metrics, plan.end_round, plan.resumed or job.initial) for each in jobs
     ]
-    scores = [Scores(device, rows, start) for rows in (training, *validation)]
-    evaluations = {
-        name: Evaluation(each, metrics)
-        for name, each in zip(job.validation, scores[1:], strict=True)
-    }
-    n_rows = job.training.cells.n_rows
-    sampler = Sampler(device, n_rows, parameters.subsample, parameters.sampling_method, job.seed)
-    features = Features(Cuts.join([job.schema.cuts, statistics.cuts]).n_bins, job.schema.few_levels)
-    booster = Booster(scores, features, objective, parameters, sampler, job.seed)
+    run = Run(sessions, monitor, [])
 
-    with Progress(f"{title} on {device.name}", n_rounds, parameters.verbose) as progress:
-        monitor = Monitor(evaluations, patience, progress)
-        for round_index in range(n_rounds):
-            sampler.draw(round_index)
-            booster.add_round()
-            if monitor.should_stop(round_index):
-                break
+    def outcome(n_rounds: int) -> Outcome:
+        so_far = sessions[0].outcome(n_rounds, copy.deepcopy(monitor.history))
+        return so_far._replace(planned=plan.end_round if plan.trial_history else None)
 
-    n_kept = monitor.best_round + 1
-    forest = booster.forest().first(n_kept * job.n_outputs)
-    model = Model(objective.name, start, job.schema, statistics, forest)
-    return Outcome(model, monitor.history, sampler.history(n_kept))
-
-
-def _hold_out(job: Job) -> Job | None:
-    """The job on most of the rows that have weight, validated on the rest."""
-    xp, training = job.device.xp, job.training
-    weights = training.weights
-    rows = xp.arange(training.cells.n_rows) if weights is None else xp.flatnonzero(weights)
-    if len(rows) < FEWEST_ROWS_TO_HOLD_OUT:
-        return None
-    size = min(max(round(job.parameters.validation_fraction * len(rows)), 1), len(rows) - 1)
-    held = xp.zeros(len(rows), "bool")
-    held[shuffled_rows(job.device, size, len(rows), job.seed, HOLDOUT)] = True
-    validation = {"holdout": training.take(rows[held])}
-    return replace(job, training=training.take(rows[~held]), validation=validation)
+    snapshot = (lambda: job.as_estimator(outcome(monitor.n_done))) if len(jobs) == 1 else None
+    title = f"{'Choosing rounds' if plan.is_trial else 'Training'} on {job.device.name}"
+    try:
+        with Progress(title, monitor.n_done, plan.end_round, parameters.verbose) as progress:
+            while monitor.n_done < plan.end_round and not monitor.is_out_of_patience:
+                round_index = monitor.n_done
+                results = [session.add_round(round_index) for session in sessions]
+                means = {key: math.fsum(r[key] for r in results) / len(jobs) for key in results[0]}
+                monitor.add(means)
+                run.by_job.append(results)
+                progress.show(round_index, {"-".join(key): score for key, score in means.items()})
+                report = Round(round_index, means, plan.is_trial, snapshot)
+                if any([callback(report) for callback in parameters.callbacks or ()]):  # noqa: C419
+                    break
+    except KeyboardInterrupt:
+        if monitor.n_kept == 0:
+            raise
+        raise Interrupted(outcome(monitor.n_kept)) from None
+    return run
 
 
-def train(job: Job) -> Outcome:
-    n_rounds, patience = job.parameters.n_estimators, job.parameters.early_stopping_rounds
-    if n_rounds is not None:
-        return boost(job, n_rounds, patience, "Training")
-    if job.validation:
-        return boost(job, MOST_ROUNDS, patience or PATIENCE, "Training")
-    trial_job = _hold_out(job)
-    if trial_job is None:
-        return boost(job, ROUNDS_WITHOUT_HOLDOUT, None, "Training")
-    trial = boost(trial_job, MOST_ROUNDS, patience or PATIENCE, "Choosing rounds")
-    del trial_job
-    return boost(job, trial.model.n_rounds, None, "Training")._replace(history=trial.history)
+def _train_on_all(job: Job, plan: Plan) -> Outcome:
+    [session], monitor, _ = run_rounds([job], plan)
+    outcome = session.outcome(monitor.n_kept, monitor.history)
+    del session
+    return outcome._replace(model=with_totals_corrected(job, outcome.model))
+
+
+def _choose_rounds(job: Job, resumed: Outcome | None) -> Plan:
+    if resumed and resumed.planned:
+        return Plan(resumed.planned, resumed=resumed, trial_history=resumed.history)
+    trials = trial_jobs(job)
+    if not trials:
+        return Plan(ROUNDS_WITHOUT_HOLDOUT, resumed=resumed)
+    monitor = run_rounds(
+        trials, Plan(MOST_ROUNDS, patience_for(job.parameters), True, resumed)
+    ).monitor
+    return Plan(monitor.n_kept, trial_history=monitor.history)
+
+
+def train(job: Job, resumed: Outcome | None) -> Outcome:
+    parameters = job.parameters
+    first_round = job.initial.model.n_rounds if job.initial else 0
+    if parameters.n_estimators is not None:
+        end_round = first_round + int(parameters.n_estimators)
+        plan = Plan(end_round, parameters.early_stopping_rounds, resumed=resumed)
+    elif job.validation:
+        plan = Plan(first_round + MOST_ROUNDS, patience_for(parameters), resumed=resumed)
+    elif job.initial:
+        raise ValueError(
+            "init_model has seen these rows, so none can be held out to choose the number of "
+            "rounds. Set n_estimators to the number to add, or pass an eval_set."
+        )
+    else:
+        plan = _choose_rounds(job, resumed)
+    return _train_on_all(job, plan)

@@ -1,34 +1,46 @@
-"""Choosing the rows of each round."""
+"""Choosing the rows of each tree. A *draw* is a round, or one tree of a round's forest."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Device, as_array, to_host
+from ..data.sums import PairSums
 from ..kernels.layout import CLOCK_SIZE, ROUND
-from ..kernels.portable import sampling
+from ..kernels.portable import gradients, importance, sampling
+from ..kernels.scalars import divide_up
+from ..objectives.scores import Scores
+
+MASK_BYTES = 1 << 24  # samples that a seed alone does not give are kept up to this size
+TUNINGS = 6
+FLOOR = 0.1  # of `subsample`: the least chance that a row has under gradient-based sampling
 
 
 class RowSample(NamedTuple):
-    """All that is needed to say which rows a round used."""
+    """All that is needed to say which rows some draws used."""
 
+    first_draw: int
     n_rows: int
     size: int
     seed: int
-    masks: np.ndarray  # (rounds, bytes): what a `sampling_method` function chose, else empty
+    masks: np.ndarray | None  # (draws, bytes), for samples that are not uniform over rows
 
-    def rows(self, round_index: int, device: Device) -> np.ndarray:
-        if self.masks.size:
-            return np.flatnonzero(np.unpackbits(self.masks[round_index], count=self.n_rows))
-        mask = device.xp.empty(self.n_rows, "uint8")
-        _mark(device, mask, self.size, self.seed, _clock_at(device, round_index))
-        return np.flatnonzero(device.get(mask))
+    def rows(self, draw: int, device: Device) -> np.ndarray:
+        if self.masks is None:
+            mask = device.xp.empty(self.n_rows, "uint8")
+            _mark(device, mask, self.size, self.seed, _clock_at(device, draw))
+            return np.flatnonzero(device.get(mask))
+        if draw - self.first_draw >= len(self.masks):
+            raise ValueError(
+                f"That sample was not kept. Samples that a seed alone does not give are kept up "
+                f"to {MASK_BYTES >> 20} MB, at a bit a row, which was {len(self.masks)} of them."
+            )
+        return np.flatnonzero(np.unpackbits(self.masks[draw - self.first_draw], count=self.n_rows))
 
 
-def _clock_at(device: Device, round_index: int) -> Array:
+def _clock_at(device: Device, draw: int) -> Array:
     clock = device.xp.zeros(CLOCK_SIZE, "int64")
-    clock[ROUND] = round_index
+    clock[ROUND] = draw
     return clock
 
 
@@ -51,44 +63,88 @@ def _mask_of(chosen: Any, n_rows: int, round_index: int) -> np.ndarray:
 
 
 class Sampler:
-    """Advances the clock each round, and lists the sampled rows (None means all) on the device."""
+    """Advances the clock for each draw, and leaves the sample on the device.
 
-    def __init__(
-        self,
-        device: Device,
-        n_rows: int,
-        subsample: float,
-        method: str | Callable[[int, int], Any],
-        seed: int,
-    ) -> None:
-        self._device, self._n_rows, self._seed = device, n_rows, seed
+    `listed` holds its rows (None means all), `size` is the most that it can have, and `weights`
+    are those to grow the tree with.
+    """
+
+    def __init__(self, scores: Scores, parameters: Any, seed: int, draws: range) -> None:
+        self._scores, self._seed, self._draws = scores, seed, draws
+        self._device, self._n_rows = scores.device, scores.rows.n_rows
+        xp, n_rows, share = self._device.xp, self._n_rows, parameters.subsample
+        method = parameters.sampling_method
         self._choose = method if callable(method) else None
-        self._masks: list[np.ndarray] = []
-        self.size = max(round(subsample * n_rows), 1)
-        self.clock = _clock_at(device, -1)
-        self.listed = None
-        if self._choose or self.size < n_rows:
-            self._mask = device.xp.empty(n_rows, "uint8")
-            self.listed = device.xp.empty(n_rows, "uint32")
-        self._draw = device.record(self._launch)
+        self._by_gradient = method == "gradient_based"
+        n_units = scores.ranking.n_queries if scores.ranking else n_rows
+        self._n_chosen = max(round(share * n_units), 1)
+        samples = bool(self._choose) or self._n_chosen < n_units
+        irregular = samples and (method != "uniform" or scores.ranking is not None)
+        self.size = self._n_chosen if samples and not irregular else n_rows
+        self.clock, self.weights = _clock_at(self._device, draws.start - 1), scores.examples.weights
+        self.mask = xp.empty(n_rows, "uint8") if samples else None
+        self.listed = xp.empty(n_rows, "uint32") if samples else None
+        self._log = None
+        if irregular:
+            n_bytes = divide_up(n_rows, 8)
+            self._log = xp.empty((min(MASK_BYTES // n_bytes, len(draws)), n_bytes), "uint8")
+        if scores.ranking:
+            self._query_mask = xp.empty(n_units, "uint8")
+        if self._by_gradient:
+            sizes, self.weights = xp.empty(n_rows), xp.empty(n_rows)
+            self._size_sums = PairSums(self._device, sizes, sizes)
+            state = xp.empty(1), xp.empty(2, "int64")
+            self._chances = importance.Chances(
+                sizes, n_rows, share * n_rows + 0.0, FLOOR * share, *state
+            )
+        self._draw = self._device.record(self._launch)
+
+    def _mark_by_gradient(self) -> None:
+        device, scores, chances, n_rows = self._device, self._scores, self._chances, self._n_rows
+        kernel, weights = (
+            scores.gradient_kernel(gradients.measure_gradients),
+            scores.examples.weights,
+        )
+        device.over_items(kernel, n_rows, scores.rows, weights, chances.sizes, cost=3)
+        sums = self._size_sums
+        sums.launch()
+        device.on_one_warp(importance.guess_threshold, chances, sums.limbs, sums.pairs.largest)
+        for _ in range(TUNINGS):
+            device.over_items(importance.total_chances, n_rows, chances)
+            device.on_one_warp(importance.tune_threshold, chances)
+        draw = weights, self._seed, self.clock, self.mask, self.weights
+        device.over_items(importance.mark_by_chance, n_rows, chances, *draw, cost=2)
 
     def _launch(self) -> None:
-        device, n_rows = self._device, self._n_rows
-        device.on_one_warp(sampling.start_round, self.clock, n_rows if self.listed is None else 0)
-        if self.listed is not None:
-            if self._choose is None:
-                _mark(device, self._mask, self.size, self._seed, self.clock)
-            arguments = self._mask, n_rows, self.listed, self.clock
-            n_chunks = n_rows // sampling.LIST_CHUNK + 1
-            device.over_warps(sampling.list_sample, n_chunks, *arguments, cost=sampling.LIST_CHUNK)
+        device, n_rows, mask, clock = self._device, self._n_rows, self.mask, self.clock
+        device.on_one_warp(sampling.start_round, clock, n_rows if mask is None else 0)
+        if mask is None:
+            return
+        if self._by_gradient:
+            self._mark_by_gradient()
+        elif self._choose is None and self._scores.ranking:
+            _mark(device, self._query_mask, self._n_chosen, self._seed, clock)
+            queries = self._query_mask, self._scores.examples.queries
+            device.over_items(sampling.spread_marks, n_rows, *queries, n_rows, mask)
+        elif self._choose is None:
+            _mark(device, mask, self._n_chosen, self._seed, clock)
+        if self._log is not None:
+            kept = self._draws.start, self._draws.start + len(self._log)
+            device.over_items(
+                sampling.log_sample, n_rows // 8, mask, n_rows, self._log, *kept, clock
+            )
+        n_chunks, cost = n_rows // sampling.LIST_CHUNK + 1, sampling.LIST_CHUNK
+        device.over_warps(
+            sampling.list_sample, n_chunks, mask, n_rows, self.listed, clock, cost=cost
+        )
 
     def draw(self, round_index: int) -> None:
-        if self._choose:
+        if self._choose and self.mask is not None:
             mask = _mask_of(self._choose(round_index, self._n_rows), self._n_rows, round_index)
-            self._masks.append(np.packbits(mask))
-            self._mask[:] = self._device.put(mask)
+            self.mask[:] = self._device.put(mask)
         self._draw()
 
-    def history(self, n_rounds: int) -> RowSample:
-        masks = np.array(self._masks[:n_rounds], np.uint8)
-        return RowSample(self._n_rows, self.size, self._seed, masks)
+    def history(self, end_draw: int) -> RowSample:
+        first, log = self._draws.start, self._log
+        masks = None if log is None else self._device.get(log[: max(end_draw - first, 0)])
+        return RowSample(first, self._n_rows, self.size, self._seed, masks)

@@ -22,7 +22,7 @@ from ..kernels.portable.statistics import (
 from ..model.cuts import Cuts
 from ..model.schema import MISSING_CODE, NO_STATISTICS, Statistics
 from ..objectives.losses import Objective
-from .scores import Scores
+from ..objectives.scores import Scores
 
 SMOOTHING_ROWS = 10.0
 MOST_OUTPUTS = 64  # with more, only the commonest classes get statistics
@@ -43,24 +43,29 @@ def learn_statistics(
     outputs = sorted(np.argsort(-start, kind="stable")[:MOST_OUTPUTS].tolist())
     cells = widened(training.cells, len(outputs) * len(training.codes), device)
     finder = CutFinder(device, n_rows, training.weights, int(max_bin))
-    scores, clock = Scores(device, training, start), xp.zeros(CLOCK_SIZE, "int64")
-    if len(start) > 1:
-        scores.find_normalisers()
+    scores, clock = Scores(device, training, objective, start), xp.zeros(CLOCK_SIZE, "int64")
+    scores.prepare()
     pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
     groups = xp.empty(n_rows, "int32")
+
+    # A count's variance grows with its exposure, which the hessian knows and the weight does not.
+    by_hessian = training.exposure is not None
 
     tables: list[np.ndarray] = []
     cuts: list[Cuts] = []
     for output in outputs:
         clock[OUTPUT] = output
-        scores.find_gradients(objective, False, clock, pairs)
+        scores.find_gradients(training.weights, by_hessian, clock, pairs)
+        smoothing = SMOOTHING_ROWS
+        if by_hessian:
+            smoothing *= scores.mean_hessian()
         for codes, n_codes in training.codes:
             n_groups = n_codes * GROUPS_PER_LEVEL
             device.over_items(assign_groups, n_rows, codes, n_rows, seed, groups)
             sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
             sums.launch()
             values = xp.empty(n_groups)
-            arguments = sums.limbs, sums.pairs.largest, n_groups, SMOOTHING_ROWS, values
+            arguments = sums.limbs, sums.pairs.largest, n_groups, smoothing, values
             device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
             values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
             own = values[groups]

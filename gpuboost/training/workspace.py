@@ -1,6 +1,6 @@
 """Sizing and allocating what a tree needs while it grows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from ..kernels.layout import Cells, ColumnSample, Frontier, Growth, Limits, Node
 from ..kernels.portable.sets import LevelOrder
 from ..kernels.scalars import divide_up
 from ..model.forest import threshold_rules
-from .parameters import MAX_LEAVES, Parameters
+from .constraints import Constraints
+from .parameters import MAX_LEAVES
 
 BYTES_PER_BIN = 16
 
@@ -18,9 +19,10 @@ BYTES_PER_BIN = 16
 class Features(NamedTuple):
     n_bins: np.ndarray
     sets: list[int]  # the features that get set splits
+    constraints: Constraints
 
 
-def plan_columns(device: Device, parameters: Parameters, n_columns: int) -> ColumnSample:
+def plan_columns(device: Device, parameters: Any, n_columns: int) -> ColumnSample:
     def share(fraction: float, count: int) -> int:
         return max(int(fraction * count + 1e-9), 1)  # 0.29 of 100 is 29
 
@@ -31,7 +33,7 @@ def plan_columns(device: Device, parameters: Parameters, n_columns: int) -> Colu
 
 
 def plan_limits(
-    device: Device, parameters: Parameters, n_sampled: int, n_bins: int, summed: Cells
+    device: Device, parameters: Any, n_sampled: int, n_bins: int, summed: Cells
 ) -> Limits:
     """The order of growth matters only when `max_leaves` can cut a tree short."""
     tuning = device.tuning

@@ -39,4 +39,6 @@ def compile_kernel(kernel: Variant, signature: Signature) -> Any:
         entry: Function = rebind(_entry, names)
         # Numba names a cache file after the function, and does not watch its callees' files.
         entry.__qualname__ = cache_key(kernel, signature)
-        return numba.cfunc(types.void(*[types.int64] * 3), cache=True, **_OPTIONS)(entry)
+        return numba.cfunc(types.void(*[types.int64] * 3), cache=kernel.is_built_in, **_OPTIONS)(
+            entry
+        )

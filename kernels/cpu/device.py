@@ -79,6 +79,7 @@ class CpuDevice(Device):
             chunk_size=partition.CHUNK_SIZE,
             sparse_run=1 << 32,  # a whole node, so that threads never share a sum
             sparse_tiles=n_threads,
+            n_copies=BLOCKS_PER_THREAD * n_threads,
             widest_column_copy=1 << 30,
         )
 

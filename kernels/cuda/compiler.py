@@ -73,6 +73,8 @@ def cubin_for(
     kernel: Variant, signature: Signature, block_size: int, capability: Capability
 ) -> bytes:
     """From the cache if it holds a sound entry, which the archive's checksum decides."""
+    if not kernel.is_built_in:
+        return assemble(compile_ptx(kernel, signature, block_size, capability), capability)
     key = cache_key(kernel, signature, check_toolchain(), repr((block_size, capability)))
     path = cache_folder() / f"{key}.zip"
     with suppress(Exception), zipfile.ZipFile(path) as archive:

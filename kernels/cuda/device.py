@@ -80,6 +80,7 @@ class CudaDevice(Device):
             chunk_size=partition.CHUNK_SIZE,
             sparse_run=WARP_SIZE,
             sparse_tiles=1,
+            n_copies=8,
             widest_column_copy=histogram.TILE_WIDTH,  # wider tables need the memory more
         )
 

@@ -1,5 +1,7 @@
 """`exp` and `log` from `+ - * /` alone, so that every device rounds them alike."""
 
+import math
+
 from ..scalars import bits_float, float64, float_bits
 
 # ln 2 in two parts. The high part ends in 21 zero bits, so multiples of it are exact.
@@ -48,3 +50,12 @@ def log(x: float) -> float:
     series = 2 / 3 + s * (2 / 5 + s * (2 / 7 + s * (2 / 9 + s * (2 / 11 + s * series))))
     doublings = float64(exponent)
     return doublings * LN2_HIGH + (2.0 * z + (z * s * series + doublings * LN2_LOW))
+
+
+def logarithm(value: float) -> float:
+    """`log` for any value, with the usual results outside its domain."""
+    if 2.2250738585072014e-308 <= value < math.inf:
+        return log(value)
+    if 0.0 < value < 1.0:
+        return log(value * 2.0**64) - log(2.0**64)
+    return -math.inf if value == 0.0 else math.nan if value < 0.0 else value

@@ -16,7 +16,7 @@ def _soft_threshold(gradient: float, l1: float) -> float:
 def leaf_step(gradient: float, hessian: float, penalties: Penalties) -> float:
     """The value that minimises the penalised second-order loss of a leaf."""
     step = -_soft_threshold(gradient, penalties.l1) / (hessian + penalties.l2)
-    return clip(step, -penalties.step_limit, penalties.step_limit)
+    return clip(step, penalties.lowest_step, penalties.highest_step)
 
 
 def leaf_score(gradient: float, hessian: float, penalties: Penalties) -> float:
@@ -28,11 +28,13 @@ def leaf_score(gradient: float, hessian: float, penalties: Penalties) -> float:
 def split_score(
     left_gradient: int, left_hessian: int, gradient: int, hessian: int, penalties: Penalties
 ) -> float:
-    """The two children's scores together, or 0 if either child is too light."""
+    """The two children's scores together, or 0 if either child is too light or out of order."""
     left, right = float64(left_hessian), float64(hessian - left_hessian)
-    score = leaf_score(float64(left_gradient), left, penalties)
-    score += leaf_score(float64(gradient - left_gradient), right, penalties)
-    return score if (left >= penalties.min_hessian) & (right >= penalties.min_hessian) else 0.0
+    left_sum, right_sum = float64(left_gradient), float64(gradient - left_gradient)
+    score = leaf_score(left_sum, left, penalties) + leaf_score(right_sum, right, penalties)
+    rise = leaf_step(right_sum, right, penalties) - leaf_step(left_sum, left, penalties)
+    heavy = (left >= penalties.min_hessian) & (right >= penalties.min_hessian)
+    return score if heavy & (rise * penalties.direction >= 0.0) else 0.0
 
 
 def split_gain(score: float, gradient: int, hessian: int, penalties: Penalties) -> float:
@@ -57,7 +59,9 @@ def in_rounded_units(penalties: Penalties, largest: Ints) -> Penalties:
     return Penalties(
         penalties.l1 * gradient_scale,
         penalties.l2 * hessian_scale,
-        penalties.step_limit * (gradient_scale / hessian_scale),
+        penalties.lowest_step * (gradient_scale / hessian_scale),
+        penalties.highest_step * (gradient_scale / hessian_scale),
         min_hessian if min_hessian > 1.0 else 1.0,
         penalties.min_gain * gain_unit(largest),
+        penalties.direction,
     )

@@ -1,15 +1,25 @@
-"""Each loss's derivatives and link, and each metric's value, for one row."""
+"""Each loss's derivatives and link for one row and output."""
 
-from ..layout import Rows
-from ..scalars import float64, int64
+import math
+
+from ..layout import FAULT, FIRST_QUANTILE, POWER, SLOPE, Rows
+from ..scalars import float64
 from .elementary import clip, exp, log
 
 SMALLEST_HESSIAN = 1e-16
-LARGEST_LOG_LOSS = 36.0  # about -log of the float64 epsilon
+LARGEST_LOG_MEAN = 300.0
 
 
 def score_of(rows: Rows, row: int, output: int) -> float:
     return rows.scores[output * rows.n_rows + row]
+
+
+def target_of(rows: Rows, row: int, output: int) -> float:
+    return rows.targets[output * rows.target_stride + row]
+
+
+def residual_of(rows: Rows, row: int, output: int) -> float:
+    return target_of(rows, row, output) - score_of(rows, row, output)
 
 
 def top_output(rows: Rows, row: int) -> int:
@@ -31,27 +41,88 @@ def sigmoid(score: float) -> float:
     return 1.0 / (1.0 + exp(-score))
 
 
-# Links: the probability of a class.
+# From a score to a mean, or to log odds. A `Variant` swaps the loss's own for `unlinked`.
+
+
+def unlinked(score: float) -> float:
+    return score
+
+
+def doubled(score: float) -> float:
+    return 2.0 * score
+
+
+def exponentiated(score: float) -> float:
+    return exp(clip(score, -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN))
+
+
+# What `predict` or `predict_proba` gives in one of its columns.
+
+
+def mean(rows: Rows, row: int, output: int) -> float:
+    return unlinked(score_of(rows, row, output))
 
 
 def binary_probability(rows: Rows, row: int, label: int) -> float:
-    return sigmoid(rows.scores[row] if label == 1 else -rows.scores[row])
+    return sigmoid(unlinked(rows.scores[row] if label == 1 else -rows.scores[row]))
+
+
+def label_probability(rows: Rows, row: int, label: int) -> float:
+    return sigmoid(score_of(rows, row, label))
 
 
 def softmax_probability(rows: Rows, row: int, label: int) -> float:
-    return exp(score_of(rows, row, label) - rows.normalisers[row])
+    return exp(score_of(rows, row, label) - rows.scratch[row])
 
 
-# Derivatives: the gradient and hessian with respect to one output's score.
+# The gradient and hessian with respect to one output's score.
 
 
 def squared_error_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
-    return rows.scores[row] - rows.targets[row], 1.0
+    return -residual_of(rows, row, output), 1.0
+
+
+def quantile_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    """Twice the pinball loss's, which at the median is absolute error's. Leaves are quantiles."""
+    residual, alpha = residual_of(rows, row, output), rows.settings[FIRST_QUANTILE + output]
+    return (-2.0 * alpha if residual > 0.0 else 2.0 - 2.0 * alpha if residual < 0.0 else 0.0), 1.0
+
+
+def huber_weight(residual: float, slope: float) -> float:
+    """The gradient's size over the residual's."""
+    return slope / abs(residual) if abs(residual) > slope else 1.0
+
+
+def pseudo_huber_weight(residual: float, slope: float) -> float:
+    return slope / math.sqrt(slope * slope + residual * residual)
+
+
+def huber_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    """Leaves are found by iteration, so no hessian is needed."""
+    residual = residual_of(rows, row, output)
+    return -residual * huber_weight(residual, rows.settings[SLOPE]), 1.0
+
+
+def tweedie_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    """Of half the deviance, with a log link. Power 1 is Poisson, and power 2 is Gamma."""
+    score, power = score_of(rows, row, output), rows.settings[POWER]
+    observed = target_of(rows, row, output) * exponentiated((1.0 - power) * score)
+    expected = exponentiated((2.0 - power) * score)
+    return expected - observed, (2.0 - power) * expected + (power - 1.0) * observed
 
 
 def binary_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
-    p = binary_probability(rows, row, 1)
-    return p - rows.targets[row], clip(p * (1.0 - p), SMALLEST_HESSIAN, 1.0)
+    """A missing label, which only a multi-label target may have, contributes nothing."""
+    p, target = label_probability(rows, row, output), target_of(rows, row, output)
+    if math.isnan(target):
+        return 0.0, 0.0
+    return p - target, clip(p * (1.0 - p), SMALLEST_HESSIAN, 1.0)
+
+
+def exponential_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    sign = 2.0 * rows.targets[row] - 1.0
+    loss = exponentiated(-sign * rows.scores[row])
+    return -sign * loss, loss
 
 
 def softmax_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
@@ -64,31 +135,27 @@ def softmax_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float
     return gradient, clip(abs(gradient), SMALLEST_HESSIAN, 1.0)
 
 
-# Metrics: what is averaged over rows.
+def _checked(rows: Rows, row: int, output: int, pair: tuple[float, float]) -> tuple[float, float]:
+    """Derivatives from outside. Any that would corrupt the sums are noted and dropped."""
+    if math.isnan(target_of(rows, row, output)):
+        return 0.0, 0.0
+    if not (abs(pair[0]) < 1e140 and 0.0 <= pair[1] < 1e140):
+        rows.settings[FAULT] = 1.0
+        return 0.0, 0.0
+    return pair
 
 
-def squared_error(rows: Rows, row: int) -> float:
-    error = rows.scores[row] - rows.targets[row]
-    return error * error
+def given_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    """Those that were left in `scratch` at the start of the round: gradients, then hessians."""
+    at, size = output * rows.n_rows + row, rows.n_outputs * rows.n_rows
+    return _checked(rows, row, output, (rows.scratch[at], rows.scratch[size + at]))
 
 
-def absolute_error(rows: Rows, row: int) -> float:
-    return abs(rows.scores[row] - rows.targets[row])
+def user_loss(target: float, score: float) -> tuple[float, float]:
+    """The callee that a `Variant` swaps for the user's function."""
+    return score - target, 1.0
 
 
-def binary_log_loss(rows: Rows, row: int) -> float:
-    against = -rows.scores[row] if rows.targets[row] == 1.0 else rows.scores[row]
-    return clip(log(1.0 + exp(against)), 0.0, LARGEST_LOG_LOSS)
-
-
-def binary_error(rows: Rows, row: int) -> float:
-    return 0.0 if (rows.scores[row] > 0.0) == (rows.targets[row] == 1.0) else 1.0
-
-
-def softmax_log_loss(rows: Rows, row: int) -> float:
-    loss = log_sum_exp(rows, row) - score_of(rows, row, int64(rows.targets[row]))
-    return clip(loss, 0.0, LARGEST_LOG_LOSS)
-
-
-def softmax_error(rows: Rows, row: int) -> float:
-    return 0.0 if top_output(rows, row) == int64(rows.targets[row]) else 1.0
+def user_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    gradient, hessian = user_loss(target_of(rows, row, output), score_of(rows, row, output))
+    return _checked(rows, row, output, (float64(gradient), float64(hessian)))

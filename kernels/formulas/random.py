@@ -7,7 +7,7 @@ from ..scalars import Ints, bits_float, float64, float_bits, int64, uint64
 
 # What a key is for.
 ROW_SAMPLE, ROUNDING, TREE_COLUMNS, LEVEL_COLUMNS, NODE_COLUMNS, BIN_SAMPLE, HOLDOUT = range(7)
-FOLDS = 7
+FOLDS, SKETCH, QUERY_ORDER = range(7, 10)
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 GOLDEN = uint64(0x9E3779B97F4A7C15)

@@ -70,7 +70,7 @@ def start_tree(
         most_entries = clock[N_SAMPLED] + 2 * largest[SPARE_ENTRIES]
         counts[RUN_LENGTH] = _run_length(most_entries, limits)
         frontier.fresh[0] = frontier.first_run[0] = 0
-        frontier.first_run[1] = divide_up(most_entries, counts[RUN_LENGTH])
+        frontier.first_run[1] = max(divide_up(most_entries, counts[RUN_LENGTH]), 1)
 
 
 def _open_fresh_nodes(nodes: Nodes, best: Splits, frontier: Frontier, limits: Limits) -> None:

@@ -1,111 +1,116 @@
-"""Gradients, metrics and probabilities: a loop over rows around a formula from `losses`."""
+"""Gradients, metrics and predictions: a loop over rows around a formula."""
 
-from ..formulas import losses
-from ..formulas.fixed_point import (
-    MASS,
-    MASS_BITS,
-    entry_gradient,
-    entry_hessian,
-    entry_row,
-    make_entry,
-    round_pair,
-    rounding_scales,
-    scale_for,
-)
-from ..formulas.losses import log_sum_exp
-from ..formulas.random import ROUNDING, mix, tree_key
-from ..layout import N_SAMPLED, OUTPUT, Growth, Pairs, Rows
-from ..scalars import Floats, Ints, int64
-from ..team import Team, atomic_add, lane, my_items, warp_prefix
-from .sampling import listed_row
+import math
+
+from ..formulas import losses, metrics
+from ..formulas.elementary import clip, exp
+from ..formulas.losses import log_sum_exp, target_of
+from ..formulas.random import SKETCH, mix, tree_key, unit_fraction
+from ..layout import OUTPUT, Pairs, Rows
+from ..scalars import Floats, Ints
+from ..team import Team, lane, my_items
 from .sums import magnitude, report_largest
 
-# The callees that a `Variant` swaps for another loss's.
+# The callees that a `Variant` swaps for another loss's. No other formula may call them.
 derivatives = losses.squared_error_derivatives
-metric = losses.squared_error
-probability = losses.binary_probability
+metric = metrics.softmax_error
+prediction = losses.label_probability
+transform = exp
+
+LARGEST_METRIC = 1e250
 
 
-def _weight_of(weights: Floats | None, row: int) -> float:
+def weight_of(weights: Floats | None, row: int) -> float:
     return 1.0 if weights is None else weights[row]
 
 
 def find_normalisers(team: Team, rows: Rows) -> None:
     """Fix the softmax denominators, so that all of a round's trees see the same probabilities."""
     for row in my_items(team, rows.n_rows):
-        rows.normalisers[row] = log_sum_exp(rows, row)
+        rows.scratch[row] = log_sum_exp(rows, row)
+
+
+def _weighted(
+    rows: Rows, weights: Floats | None, newton: int, row: int, output: int
+) -> tuple[float, float]:
+    """Without `newton`, every hessian that is not 0 is 1."""
+    gradient, hessian = derivatives(rows, row, output)
+    hessian = hessian if newton or hessian == 0.0 else 1.0
+    return gradient * weight_of(weights, row), hessian * weight_of(weights, row)
 
 
 def compute_gradients(
     team: Team, rows: Rows, weights: Floats | None, newton: int, clock: Ints, pairs: Pairs
 ) -> None:
-    """Weighted derivatives for the clock's output. Without `newton`, every hessian is 1."""
+    """Weighted derivatives for the clock's output."""
     output = clock[OUTPUT]
     largest_gradient = largest_hessian = 0
     for row in my_items(team, rows.n_rows):
-        gradient, hessian = derivatives(rows, row, output)
-        gradient *= _weight_of(weights, row)
-        hessian = (hessian if newton else 1.0) * _weight_of(weights, row)
+        gradient, hessian = _weighted(rows, weights, newton, row, output)
         pairs.first[row], pairs.second[row] = gradient, hessian
         largest_gradient = max(largest_gradient, magnitude(gradient))
         largest_hessian = max(largest_hessian, magnitude(hessian))
     report_largest(pairs, largest_gradient, largest_hessian)
 
 
-def _add_totals(first: Ints, second: Ints, index: int, step: int, totals: tuple[int, int]) -> None:
-    _, first_total = warp_prefix(totals[0])
-    _, second_total = warp_prefix(totals[1])
-    if lane() == 0:
-        atomic_add(first, index, first_total)
-        atomic_add(second, index + step, second_total)
-
-
-def weigh_gradients(team: Team, pairs: Pairs, n_rows: int) -> None:
-    """Total the magnitudes, rounding up."""
-    largest = pairs.largest
-    first_scale, second_scale = scale_for(largest[0], MASS_BITS), scale_for(largest[1], MASS_BITS)
-    first = second = 0
-    for row in my_items(team, n_rows):
-        first += int64(abs(pairs.first[row]) * first_scale) + 1
-        second += int64(pairs.second[row] * second_scale) + 1
-    _add_totals(largest, largest, MASS, 1, (first, second))
-
-
-def _rounded(pairs: Pairs, row: int, scales: tuple[float, float], key: int) -> tuple[int, int]:
-    return round_pair(pairs.first[row] * scales[0], pairs.second[row] * scales[1], mix(key, row))
-
-
-def round_gradients(
-    team: Team, pairs: Pairs, listed: Ints | None, seed: int, clock: Ints, growth: Growth
+def sketch_gradients(
+    team: Team,
+    rows: Rows,
+    weights: Floats | None,
+    newton: int,
+    seed: int,
+    clock: Ints,
+    pairs: Pairs,
 ) -> None:
-    """Make the root's entries from the sampled rows, and total them. Further pieces go last."""
-    key, scales = tree_key(seed, ROUNDING, clock), rounding_scales(pairs.largest)
-    total_gradient = total_hessian = left_over = 0
-    for index in my_items(team, clock[N_SAMPLED]):
-        row = listed_row(listed, index)
-        gradient, hessian = _rounded(pairs, row, scales, key)
-        growth.entries[index] = entry = make_entry(row, gradient, hessian)
-        total_gradient += gradient
-        total_hessian += hessian
-        left_over |= (gradient - entry_gradient(entry)) | (hessian - entry_hessian(entry))
-    for index in my_items(team, clock[N_SAMPLED] if left_over else 0):
-        entry = growth.entries[index]
-        gradient, hessian = _rounded(pairs, entry_row(entry), scales, key)
-        while gradient != entry_gradient(entry) or hessian != entry_hessian(entry):
-            gradient, hessian = gradient - entry_gradient(entry), hessian - entry_hessian(entry)
-            entry = make_entry(entry_row(entry), gradient, hessian)
-            growth.entries[atomic_add(growth.nodes.end, 0, 1)] = entry
-    _add_totals(growth.nodes.gradient, growth.nodes.hessian, 0, 0, (total_gradient, total_hessian))
-
-
-def compute_metric(team: Team, rows: Rows, weights: Floats | None, pairs: Pairs) -> None:
-    """Each row's weighted metric and its weight."""
+    """One pair a row for all outputs: gradients along a random direction, and hessians summed."""
+    key = tree_key(seed, SKETCH, clock)
     for row in my_items(team, rows.n_rows):
-        weight = _weight_of(weights, row)
-        pairs.first[row], pairs.second[row] = metric(rows, row) * weight, weight
+        pairs.first[row] = pairs.second[row] = 0.0
+    for output in range(rows.n_outputs):
+        factor = (2.0 * unit_fraction(mix(key, output)) - 1.0) * math.sqrt(3.0)
+        for row in my_items(team, rows.n_rows):
+            gradient, hessian = _weighted(rows, weights, newton, row, output)
+            pairs.first[row] += factor * gradient
+            pairs.second[row] += hessian
 
 
-def compute_probabilities(team: Team, rows: Rows, n_classes: int, out: Floats) -> None:
+def measure_gradients(team: Team, rows: Rows, weights: Floats | None, sizes: Floats) -> None:
+    """The length of each row's gradient over all outputs."""
     for row in my_items(team, rows.n_rows):
-        for label in range(n_classes):
-            out[row * n_classes + label] = probability(rows, row, label)
+        total = 0.0
+        for output in range(rows.n_outputs):
+            gradient, _ = _weighted(rows, weights, True, row, output)
+            total += gradient * gradient
+        sizes[row] = math.sqrt(clip(total, 0.0, LARGEST_METRIC))
+
+
+def select_output(team: Team, clock: Ints, output: int, largest: Ints) -> None:
+    if lane() == 0:
+        clock[OUTPUT] = output
+        largest[0] = largest[1] = 0
+
+
+def compute_metric(
+    team: Team, rows: Rows, weights: Floats | None, n_cells: int, pairs: Pairs
+) -> None:
+    """Each row's weighted metric and its weight, totalled over the cells that have a target."""
+    for row in my_items(team, rows.n_rows):
+        pairs.first[row] = pairs.second[row] = 0.0
+    for output in range(n_cells):
+        for row in my_items(team, rows.n_rows):
+            weight = 0.0 if math.isnan(target_of(rows, row, output)) else weight_of(weights, row)
+            value = clip(metric(rows, row, output), -LARGEST_METRIC, LARGEST_METRIC)
+            pairs.first[row] += value * weight if weight > 0.0 else 0.0
+            pairs.second[row] += weight
+
+
+def compute_predictions(team: Team, rows: Rows, n_columns: int, out: Floats) -> None:
+    for row in my_items(team, rows.n_rows):
+        for column in range(n_columns):
+            out[row * n_columns + column] = prediction(rows, row, column)
+
+
+def transform_values(team: Team, values: Floats, size: int, out: Floats) -> None:
+    """Apply `exp`, or the function swapped for it, to an array."""
+    for index in my_items(team, size):
+        out[index] = transform(values[index])

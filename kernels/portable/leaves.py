@@ -14,6 +14,7 @@ from ..layout import (
     Growth,
     Penalties,
     Rows,
+    Steps,
     TreeLog,
 )
 from ..scalars import Floats, Ints, divide_up, int64
@@ -37,31 +38,44 @@ def _log_set(growth: Growth, node: int, sets: Ints | None, index: int) -> None:
             sets[RULE_WORDS * index + word] = growth.rules[RULE_WORDS * rule + word]
 
 
-def log_tree(
-    team: Team,
-    growth: Growth,
-    gains: Floats,
-    sums: Ints,
-    largest: Ints,
-    penalties: Penalties,
-    learning_rate: float,
-    log: TreeLog,
-) -> None:
-    """Copy the tree to the log with its leaf values, and zero the sums for the next tree."""
+def log_tree(team: Team, growth: Growth, gains: Floats, largest: Ints, log: TreeLog) -> None:
+    """Copy the tree's shape to the log."""
     links = growth.nodes.links
     start = log.starts[1 + log.starts[0]]
     for node in my_items(team, growth.frontier.counts[N_NODES]):
-        gradient, hessian = read_sum(sums, node, 0, largest), read_sum(sums, node, 1, largest)
-        step = leaf_step(gradient, hessian, penalties) if hessian > 0.0 else 0.0
-        log.value[start + node] = learning_rate * step + 0.0  # never a negative zero
-        log.cover[start + node] = hessian
         is_leaf = links[LINK_SIZE * node + LEFT] == node
         log.gain[start + node] = 0.0 if is_leaf else gains[node] / gain_unit(largest)
+        log.cover[start + node] = 0.0
         for field in range(LINK_SIZE):
             log.links[LINK_SIZE * (start + node) + field] = links[LINK_SIZE * node + field]
         _log_set(growth, node, log.sets, start + node)
-        for limb in range(SUM_SIZE):
-            sums[SUM_SIZE * node + limb] = 0
+
+
+def take_sums(sums: Ints, node: int, largest: Ints) -> tuple[float, float]:
+    """Read a node's two sums, and zero them for their next use."""
+    pair = read_sum(sums, node, 0, largest), read_sum(sums, node, 1, largest)
+    for limb in range(SUM_SIZE):
+        sums[SUM_SIZE * node + limb] = 0
+    return pair
+
+
+def newton_steps(team: Team, steps: Steps, sums: Ints, largest: Ints, penalties: Penalties) -> None:
+    for node in my_items(team, steps.counts[N_NODES]):
+        gradient, hessian = take_sums(sums, node, largest)
+        steps.value[node] = leaf_step(gradient, hessian, penalties) if hessian > 0.0 else 0.0
+        steps.cover[node] = hessian
+
+
+def log_values(
+    team: Team, steps: Steps, links: Ints, rate: float, log: TreeLog, width: int, place: int
+) -> None:
+    """Shrink the steps, and copy them to one of the `width` places of each node in the log."""
+    start = log.starts[1 + log.starts[0]]
+    for node in my_items(team, steps.counts[N_NODES]):
+        is_leaf = links[LINK_SIZE * node + LEFT] == node
+        steps.value[node] = rate * steps.value[node] + 0.0 if is_leaf else 0.0  # never -0
+        log.value[(start + node) * width + place] = steps.value[node]
+        log.cover[start + node] += steps.cover[node]
 
 
 def close_tree(team: Team, counts: Ints, log: TreeLog) -> None:
@@ -70,8 +84,13 @@ def close_tree(team: Team, counts: Ints, log: TreeLog) -> None:
         log.starts[0], log.starts[n_trees + 1] = n_trees, log.starts[n_trees] + counts[N_NODES]
 
 
-def add_leaf_values(team: Team, leaves: Ints, log: TreeLog, clock: Ints, rows: Rows) -> None:
-    """Add the last tree in the log to the scores of the clock's output."""
-    start, first_score = log.starts[log.starts[0]], clock[OUTPUT] * rows.n_rows
+def add_leaf_values(team: Team, leaves: Ints, values: Floats, clock: Ints, rows: Rows) -> None:
+    """Add each row's leaf to its score for the clock's output."""
+    first_score = clock[OUTPUT] * rows.n_rows
     for row in my_items(team, rows.n_rows):
-        rows.scores[first_score + row] += log.value[start + leaves[row]]
+        rows.scores[first_score + row] += values[int64(leaves[row])]
+
+
+def copy_scores(team: Team, source: Floats, target: Floats, size: int) -> None:
+    for index in my_items(team, size):
+        target[index] = source[index]

@@ -52,6 +52,24 @@ def mark_sample(team: Team, mask: Ints, n_rows: int, size: int, seed: int, clock
             mask[row] = permute(shuffle, row) < size
 
 
+def spread_marks(team: Team, query_mask: Ints, queries: Ints, n_rows: int, mask: Ints) -> None:
+    """Mark the rows of the marked queries."""
+    for row in my_items(team, n_rows):
+        mask[row] = query_mask[queries[row]]
+
+
+def log_sample(
+    team: Team, mask: Ints, n_rows: int, log: Ints, first: int, last: int, clock: Ints
+) -> None:
+    """Keep the marks of rounds `first` to `last` as bits, the first row in a byte's top bit."""
+    n_bytes = divide_up(n_rows, 8)
+    for index in my_items(team, n_bytes if clock[ROUND] < last else 0):
+        bits = 0
+        for bit in range(min(n_rows - 8 * index, 8)):
+            bits |= int64(mask[8 * index + bit]) << (7 - bit)
+        log[(clock[ROUND] - first) * n_bytes + index] = bits
+
+
 def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) -> None:
     """List the marked rows at the front of `listed`, and the others at its back.
 

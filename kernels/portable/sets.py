@@ -13,7 +13,7 @@ from ..formulas.work import column_bins
 from ..layout import N_FRESH, N_SAMPLED, RULE_WORDS, SET_RULE, Growth, Splits
 from ..scalars import Floats, Ints, float64
 from ..team import Team, lane, my_warp_items, n_lanes, sync_warp
-from .split import Histogram, Search, may_split, search_column
+from .split import Histogram, Search, may_split, node_penalties, search_column
 
 SMOOTHING_ROWS = 10.0
 
@@ -65,7 +65,8 @@ def search_sets(team: Team, growth: Growth, search: Search, order: LevelOrder, c
             levels = Histogram(growth.histograms, start, n_bins, gradient, hessian)
             _order_levels(levels, smoothing, order, at)
             ordered = Histogram(order.sums, 2 * at, n_bins + 1, gradient, hessian)
-            search_column(ordered, penalties, column, search.candidates, place)
+            own = node_penalties(penalties, search.monotone, node, column)
+            search_column(ordered, own, column, search.candidates, place)
 
 
 def write_sets(team: Team, growth: Growth, order: LevelOrder, best: Splits) -> None:

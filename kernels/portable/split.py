@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..formulas.gain import in_rounded_units, split_gain, split_score
 from ..formulas.work import column_bins
 from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
-from ..scalars import Ints, float_bits
+from ..scalars import Floats, Ints, float_bits
 from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
 
 CLEAR_PIECE = 2048
@@ -21,6 +21,21 @@ class Histogram(NamedTuple):
     hessian: int
 
 
+class Monotone(NamedTuple):
+    directions: Floats  # for each column
+    bounds: Floats  # for each node, its lowest and highest step
+
+
+def node_penalties(base: Penalties, monotone: Monotone | None, node: int, column: int) -> Penalties:
+    if monotone is None:
+        return base
+    low, high = base.lowest_step, base.highest_step
+    if node > 0:
+        low, high = monotone.bounds[2 * node], monotone.bounds[2 * node + 1]
+    direction = monotone.directions[column]
+    return Penalties(base.l1, base.l2, low, high, base.min_hessian, base.min_gain, direction)
+
+
 class Search(NamedTuple):
     """What a split search reads and writes. Candidates are by fresh node, then tree column."""
 
@@ -29,6 +44,7 @@ class Search(NamedTuple):
     penalties: Penalties
     largest: Ints
     candidates: Splits
+    monotone: Monotone | None
 
 
 class Cut(NamedTuple):
@@ -138,7 +154,9 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
             sync_warp()
         if may_split(nodes.hessian[node], penalties, search.offered, place):
             bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
-            search_column(bins, penalties, sample.columns[position], candidates, place)
+            column = sample.columns[position]
+            own = node_penalties(penalties, search.monotone, node, column)
+            search_column(bins, own, column, candidates, place)
         elif lane() == 0:
             _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
 

@@ -167,6 +167,7 @@ def from_dlpack(values):
 
 
 ARRAY_FUNCTIONS = (
+    *("argsort", "ascontiguousarray", "bincount", "cumsum", "take", "nan_to_num"),
     *("arange", "concatenate", "copyto", "count_nonzero", "flatnonzero", "full", "isfinite"),
     *("isnan", "ones", "repeat", "searchsorted", "sort", "stack", "unique", "where", "zeros"),
 )

@@ -152,8 +152,7 @@ def compile_thread(kernel, signature):
     entry = rebind(_entry, names)
     sources = [path.read_text() for path in sorted(Path(__file__).parent.glob("*.py"))]
     entry.__qualname__ = cache_key(kernel, signature, *sources)
-    in_package = kernel.function.__module__.startswith("gpuboost")
-    return numba.njit("void(int64)", cache=in_package, **_OPTIONS)(entry)
+    return numba.njit("void(int64)", cache=kernel.is_built_in, **_OPTIONS)(entry)
 
 
 def _answer(requests):

@@ -1,0 +1,142 @@
+"""Test loss and fit time at default settings, on a folder of real tables.
+
+The folder holds NAME.parquet files with an `is_test` column, and an index.json that gives each
+one's name, task, target, exposure and weight.
+"""
+
+import argparse
+import json
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+
+# The best test loss of XGBoost and LightGBM, each by default and with early stopping, and CatBoost.
+BEST_PEER = {
+    "adult": 0.27144,
+    "bank_marketing": 0.25931,
+    "mammography": 0.035845,
+    "letter": 0.11382,
+    "pcard_birmingham": 0.94982,
+    "yeast": 0.41516,
+    "california_housing": 44564,
+    "bike_sharing": 35.022,
+    "fremtpl2_freq": 0.29798,
+    "bemtpl97": 75.449,
+}
+POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
+CATBOOST_LOSSES = {
+    "regression": "RMSE",
+    "poisson": "Poisson",
+    "gamma": "Tweedie:variance_power=1.99",
+    "tweedie": "Tweedie:variance_power=1.5",
+    "binary": "Logloss",
+    "multiclass": "MultiClass",
+    "multilabel": "MultiLogloss",
+}
+
+
+class Part(NamedTuple):
+    X: pd.DataFrame
+    y: np.ndarray
+    weight: Any
+    exposure: Any
+
+    def take(self, rows):
+        return Part(*(None if values is None else values[rows] for values in self))
+
+
+def load(folder, entry):
+    """The training rows and the test rows."""
+    frame = pd.read_parquet(folder / f"{entry['name']}.parquet")
+    is_test, y = frame.pop("is_test").to_numpy(), frame[entry["target"]].to_numpy()
+    extras = [entry[key] and frame.pop(entry[key]).to_numpy() for key in ("weight", "exposure")]
+    whole = Part(frame.drop(columns=entry["target"]), y, *extras)
+    return whole.take(~is_test), whole.take(is_test)
+
+
+def estimator_for(task, **settings):
+    if task in ("binary", "multiclass", "multilabel"):
+        return GPUBoostClassifier(**settings)
+    return GPUBoostRegressor(objective=task if task in POWERS else None, **settings)
+
+
+def loss_on(model, task, part):
+    if task == "multilabel":
+        return metrics.log_loss(part.y.ravel(), model.predict_proba(part.X).ravel())
+    if task in ("binary", "multiclass"):
+        return metrics.log_loss(part.y, model.predict_proba(part.X), labels=model.classes_)
+    predicted = model.predict(part.X, exposure=part.exposure)
+    if task == "regression":
+        return metrics.root_mean_squared_error(part.y, predicted)
+    options = {"power": POWERS[task], "sample_weight": part.weight}
+    return metrics.mean_tweedie_deviance(part.y, predicted, **options)
+
+
+def timed_fit(model, part):
+    started = time.perf_counter()
+    model.fit(part.X, part.y, part.weight, exposure=part.exposure)
+    return time.perf_counter() - started
+
+
+def catboost_seconds(task, part):
+    X = part.X.astype(dict.fromkeys(part.X.select_dtypes("datetime"), "int64"))
+    texts = list(X.select_dtypes("str"))
+    y, weight = part.y, part.weight
+    if part.exposure is not None:
+        y, weight = y / part.exposure, part.exposure
+    if task in POWERS:
+        y = y / y.mean()  # its log-link losses diverge on large targets
+    options = {"loss_function": CATBOOST_LOSSES[task], "verbose": 0, "allow_writing_files": False}
+    started = time.perf_counter()
+    model = import_module("catboost").CatBoost(options)
+    model.fit(X.fillna(dict.fromkeys(texts, "")), y, cat_features=texts, sample_weight=weight)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="default: every table")
+    parser.add_argument("--catboost", action="store_true", help="time CatBoost's defaults too")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    print(
+        "| Table | Rounds | Test loss | Over the best peer | Over a constant | Seconds | CatBoost |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    ratios = []
+    for entry in json.loads((options.folder / "index.json").read_text()):
+        name, task = entry["name"], entry["task"]
+        if options.names and name not in options.names:
+            continue
+        training, test = load(options.folder, entry)
+        model = estimator_for(task, random_state=options.seed)
+        timed_fit(model, training.take(np.arange(len(training.y)) % 100 == 0))  # loads the kernels
+        seconds, loss = timed_fit(model, training), loss_on(model, task, test)
+        constant = estimator_for(task, n_estimators=1, learning_rate=1e-12)
+        timed_fit(constant, training)
+        ratios += [loss / BEST_PEER[name]] if name in BEST_PEER else []
+        slow = task == "multiclass" and len(training.y) > 100_000
+        cells = [
+            name,
+            f"{model.n_estimators_:,}",
+            f"{loss:.5g}",
+            f"{ratios[-1]:.3f}" if name in BEST_PEER else "",
+            f"{loss / loss_on(constant, task, test):.3f}",
+            f"{seconds:.1f}",
+            f"{catboost_seconds(task, training):.1f}" if options.catboost and not slow else "",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    if ratios:
+        print(f"\nGeometric mean over the best peer: {np.exp(np.log(ratios).mean()):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""`exp` and `log` that give the same bits on every device, for custom losses."""
+
+from typing import Any
+
+import numpy as np
+
+from .backend import as_array, choose_device, gpu_of
+from .kernels.formulas import elementary
+from .kernels.linking import Function, Variant
+from .kernels.portable import gradients
+
+
+def _apply(function: Function, values: Any) -> Any:
+    if np.isscalar(values):
+        return float(function(float(values)))  # type: ignore[arg-type]
+    array = as_array(values)
+    with choose_device("auto", 1, 0, gpu_of(array)) as device:
+        source = device.put(array.astype(np.float64, copy=False))
+        out = device.xp.empty(source.shape, "float64")
+        kernel = Variant(gradients.transform_values, ((gradients.transform, function),))
+        device.over_items(kernel, source.size, source, source.size, out)
+    return out
+
+
+def exp(values: Any) -> Any:
+    """e to the power of a number or an array. Powers are clipped to [-708, 709]."""
+    return _apply(elementary.exp, values)
+
+
+def log(values: Any) -> Any:
+    """The natural logarithm of a number or an array."""
+    return _apply(elementary.logarithm, values)

@@ -1,0 +1,82 @@
+"""Saving a fit as it goes, so that running it again picks up where it stopped."""
+
+import hashlib
+import json
+import os
+import time
+from typing import Any
+
+from ..data.sums import sum_pairs
+from ..model.file import Path
+from ..objectives.start import weights_of
+from ..training.job import Job
+from ..training.monitor import Round
+from .state import plain
+
+# These change where and how a fit runs, but not its model.
+_INCIDENTAL = ("device", "n_jobs", "verbose", "callbacks")
+
+
+class Checkpoint:
+    """A callback that saves the fit to `path` every so many `seconds`, or every so many `rounds`.
+
+    If the file is there when `fit` starts, the fit resumes from it and ends in the same model as
+    if it had never stopped. The file is an ordinary model file, and is replaced atomically.
+    """
+
+    def __init__(self, path: Path, seconds: float = 60.0, rounds: int | None = None) -> None:
+        if not seconds >= 0 or not (rounds is None or rounds >= 1):
+            raise ValueError("Checkpoint needs seconds of 0 or more, and rounds of 1 or more.")
+        self.path, self.seconds, self.rounds = path, seconds, rounds
+        self._last_saved, self._job_digest = 0.0, ""
+
+    def __repr__(self) -> str:
+        return f"Checkpoint({os.fspath(self.path)!r})"
+
+    def start(self, job: Job, saved_digest: str | None) -> None:
+        """Refuse a file from another job, and a place that cannot be written, before any work."""
+        self._last_saved, self._job_digest = time.monotonic(), _digest(job)
+        if saved_digest not in (None, self._job_digest):
+            raise ValueError(
+                f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or parameters "
+                "differ. Delete it, or give Checkpoint another path."
+            )
+        if not os.access(os.path.dirname(os.path.abspath(self.path)), os.W_OK):
+            raise OSError(f"The folder of the checkpoint {os.fspath(self.path)} cannot be written.")
+
+    def __call__(self, report: Round) -> None:
+        if self.rounds:
+            due = (report.index + 1) % self.rounds == 0
+        else:
+            due = time.monotonic() - self._last_saved >= self.seconds
+        if due:
+            self.save(report)
+
+    def save(self, report: Round) -> None:
+        if report.model is not None:
+            estimator = report.model()
+            estimator._fitted = estimator._fitted._replace(job_digest=self._job_digest)
+            estimator.save_model(self.path)
+            self._last_saved = time.monotonic()
+
+
+def _digest(job: Job) -> str:
+    """Of the parameters, the cuts and sums of the targets and weights by position."""
+    facts: list[Any] = [
+        {k: plain(v) for k, v in vars(job.parameters).items() if k not in _INCIDENTAL},
+        job.initial and job.initial.model.fingerprint(),
+        [job.schema.column_digest(at) for at in job.schema.special],
+    ]
+    xp = job.device.xp
+    for rows in (job.training, *job.validation.values()):
+        for values in (
+            rows.targets,
+            weights_of(job.device, rows),
+            rows.exposure,
+            rows.margin,
+            rows.queries,
+        ):
+            if values is not None:
+                flat = xp.nan_to_num(values.ravel().astype("float64"))
+                facts.append(sum_pairs(job.device, flat, flat * xp.arange(flat.size)))
+    return hashlib.sha256(json.dumps(facts).encode() + job.schema.cuts.values.tobytes()).hexdigest()

@@ -1,0 +1,139 @@
+"""The running scores of a set of rows, and a loss's derivatives at them."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from ..backend import Array, Device, as_array, place
+from ..data.examples import Examples
+from ..data.sums import sum_pairs
+from ..elementary import log
+from ..kernels.formulas import losses
+from ..kernels.layout import CLOCK_SIZE, FAULT, Pairs, Rows
+from ..kernels.linking import Function, Variant
+from ..kernels.portable import gradients
+from .losses import MULTICLASS, RANKING, Objective
+from .ranking import Ranking
+
+
+def starting_scores(device: Device, start: np.ndarray, n_rows: int, margin: Array | None) -> Array:
+    """A row for each output."""
+    scores = device.xp.repeat(device.put(start), n_rows).reshape(len(start), n_rows)
+    if margin is not None:
+        scores += margin
+    return scores
+
+
+def make_rows(device: Device, objective: Objective, scores: Array, targets: Array) -> Rows:
+    n_outputs, n_rows = scores.shape
+    if objective.derivatives is losses.given_derivatives:
+        scratch = device.xp.empty(2 * scores.size)
+    else:
+        scratch = device.xp.empty(n_rows if objective.task == MULTICLASS else 1)
+    quantiles = objective.quantiles or (0.5,) * n_outputs
+    settings = device.put(np.array([objective.power, objective.slope, 0.0, *quantiles]))
+    return Rows(scores, targets, scratch, settings, n_rows, n_outputs, n_rows * (targets.ndim - 1))
+
+
+def as_users_see(values: Array) -> Array:
+    """A copy with a row for each row: one-dimensional if there is one output."""
+    return values.copy().T if values.ndim == 1 or len(values) > 1 else values[0].copy()
+
+
+class Scores:
+    """Methods that only launch kernels can be recorded."""
+
+    def __init__(
+        self, device: Device, examples: Examples, objective: Objective, start: np.ndarray
+    ) -> None:
+        self.device, self.examples, self.objective = device, examples, objective
+        scores = starting_scores(device, start, examples.cells.n_rows, examples.margin)
+        if examples.exposure is not None:
+            scores += log(examples.exposure)
+        self.rows = make_rows(device, objective, scores, examples.targets)
+        self.ranking = Ranking(device, examples) if objective.task == RANKING else None
+
+    def frozen(self) -> Self:
+        """A twin with scores of its own."""
+        twin = copy.copy(self)
+        twin.rows = self.rows._replace(scores=self.rows.scores.copy())
+        return twin
+
+    def kernel(self, function: Function, *swaps: tuple[Function, Function]) -> Variant:
+        return Variant(function, (*swaps, *self.objective.all_swaps))
+
+    def launch_preparation(self) -> None:
+        """Compute what all of a round's trees share, unless `ask_user` does."""
+        rows = self.rows
+        if self.objective.on_arrays:
+            return
+        if self.objective.task == MULTICLASS:
+            self.device.over_items(
+                gradients.find_normalisers, rows.n_rows, rows, cost=3 * rows.n_outputs
+            )
+        elif self.ranking and not self.objective.is_custom:
+            self.ranking.find_derivatives(rows)
+
+    def ask_user(self) -> None:
+        """Get the round's derivatives from a custom loss on arrays, if there is one."""
+        if not self.objective.on_arrays:
+            return
+        rows, scores = self.rows, as_users_see(self.rows.scores)
+        targets = as_users_see(rows.targets)
+        targets = targets.astype(np.int64) if self.objective.task == MULTICLASS else targets
+        answer = self.objective.on_arrays(targets, scores)
+        if not (isinstance(answer, (tuple, list)) and len(answer) == 2):
+            raise ValueError("A custom objective must return two arrays: gradients and hessians.")
+        for values, out in zip(answer, rows.scratch.reshape(2, rows.n_outputs, -1), strict=True):
+            array = as_array(values)
+            if array.shape not in (scores.shape, ()):
+                raise ValueError(
+                    f"A custom objective returned an array of shape {array.shape}, but the scores "
+                    f"have shape {scores.shape}."
+                )
+            out[...] = place(array.T.astype(np.float64, copy=False), self.device)
+
+    def prepare(self) -> None:
+        self.launch_preparation()
+        self.ask_user()
+
+    def check_custom_loss(self) -> None:
+        if self.objective.is_custom and float(self.rows.settings[FAULT]):
+            raise ValueError(
+                "The custom objective gave a gradient or hessian that is NaN or beyond 1e140, or "
+                "a negative hessian. Clip them, and return the hessian's absolute value."
+            )
+
+    def gradient_kernel(self, function: Function) -> Variant:
+        return self.kernel(function, (gradients.derivatives, self.objective.derivatives))
+
+    def find_gradients(
+        self, weights: Array | None, newton: bool, clock: Array, pairs: Pairs
+    ) -> None:
+        kernel, rows = self.gradient_kernel(gradients.compute_gradients), self.rows
+        self.device.over_items(kernel, rows.n_rows, rows, weights, newton, clock, pairs, cost=2)
+
+    def mean_hessian(self) -> float:
+        """Of the first output, over the rows that have weight. Call `prepare` first."""
+        xp, n_rows, weights = self.device.xp, self.rows.n_rows, self.examples.weights
+        pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
+        self.find_gradients(weights, True, xp.zeros(CLOCK_SIZE, "int64"), pairs)
+        [(_, total)] = sum_pairs(self.device, pairs.first, pairs.second)
+        return total / (n_rows if weights is None else int(xp.count_nonzero(weights)))
+
+
+def predictions(device: Device, objective: Objective, scores: Array) -> Array:
+    """Means or probabilities, with a row for each row. Quantiles are put in order."""
+    rows = make_rows(device, objective, scores, scores)
+    if objective.task == MULTICLASS:
+        device.over_items(gradients.find_normalisers, rows.n_rows, rows, cost=3 * rows.n_outputs)
+    n_columns = 2 if objective.prediction is losses.binary_probability else rows.n_outputs
+    out = device.xp.empty((rows.n_rows, n_columns))
+    swaps = (gradients.prediction, objective.prediction), (losses.unlinked, objective.unlink)
+    kernel = Variant(gradients.compute_predictions, swaps)
+    device.over_items(kernel, rows.n_rows, rows, n_columns, out, cost=3 * n_columns)
+    if len(objective.quantiles) > 1:
+        out.sort(axis=1)
+        out = out[:, device.put(np.argsort(np.argsort(objective.quantiles)))]
+    return out

@@ -1,0 +1,35 @@
+"""What goes into training, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..backend import Device
+from ..data.examples import Examples
+from ..model.model import Model
+from ..model.schema import Schema
+from ..objectives.losses import Objective
+from .sampler import RowSample
+
+History = dict[str, dict[str, list[float]]]
+
+
+class Outcome(NamedTuple):
+    model: Model
+    history: History
+    samples: list[RowSample]  # one for each fit that added rounds
+    planned: int | None = None  # the number of rounds chosen on held-out rows, once it is known
+
+
+@dataclass(frozen=True)
+class Job:
+    device: Device
+    parameters: Any  # `Parameters`, with every default settled
+    seed: int
+    objective: Objective
+    n_outputs: int
+    schema: Schema
+    training: Examples
+    validation: dict[str, Examples]
+    as_estimator: Callable[[Outcome], Any]  # for callbacks
+    initial: Outcome | None = None  # the model to continue

@@ -1,0 +1,145 @@
+"""One model being trained on one set of rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.binning import add_statistics
+from ..data.examples import Examples
+from ..data.sums import sum_pairs
+from ..elementary import log
+from ..inference.prediction import Predictor
+from ..model.cuts import Cuts
+from ..model.forest import Forest
+from ..model.model import Model
+from ..model.schema import Statistics
+from ..objectives.metrics import Metric, choose_metrics
+from ..objectives.scores import Scores, starting_scores
+from ..objectives.start import SMALLEST_MEAN, find_start, weights_of
+from .booster import Booster
+from .constraints import read_constraints
+from .job import History, Job, Outcome
+from .statistics import learn_statistics
+from .workspace import Features
+
+OUT_OF_BAG = "out_of_bag", "improvement"
+
+
+def _encoded(job: Job, rows: Examples, statistics: Statistics) -> Examples:
+    return rows._replace(cells=add_statistics(rows.cells, rows.codes, statistics, job.device))
+
+
+def _statistics(job: Job, start: np.ndarray, before: Outcome | None) -> tuple[Statistics, Examples]:
+    """A continued model keeps its statistics. The rows that gave them get their folds' again."""
+    seed, max_bin = job.seed if before is None else before.samples[0].seed, job.parameters.max_bin
+    found, training = learn_statistics(
+        job.device, job.training, job.objective, start, max_bin, seed
+    )
+    if before is None:
+        return found, training
+    kept = before.model.statistics
+    tables = zip(found.tables, kept.tables, strict=True)
+    same = np.array_equal(found.cuts.values, kept.cuts.values) and all(
+        np.array_equal(new, old, equal_nan=True) for new, old in tables
+    )
+    return kept, training if same else _encoded(job, job.training, kept)
+
+
+class Session:
+    """Trains up to `end_round`, after the rounds of `before` if there is one."""
+
+    def __init__(
+        self, job: Job, metrics: dict[str, Metric], end_round: int, before: Outcome | None
+    ) -> None:
+        self._job, self._before = job, before
+        device, parameters, objective = job.device, job.parameters, job.objective
+        if before is None:
+            self._start = find_start(
+                device, job.training, objective, job.n_outputs, parameters.base_score
+            )
+        else:
+            self._start = before.model.start
+        self._statistics, training = _statistics(job, self._start, before)
+        sets = [
+            training,
+            *(_encoded(job, rows, self._statistics) for rows in job.validation.values()),
+        ]
+        scores = [Scores(device, rows, objective, self._start) for rows in sets]
+        if before:
+            for each in scores:
+                Predictor(device, before.model, each.examples.cells, each.rows.scores).add_rounds()
+        self._meters = {
+            (name, label): metric.attach(each, each.examples.weights)
+            for name, each in zip(job.validation, scores[1:], strict=True)
+            for label, metric in metrics.items()
+        }
+        features = Features(
+            Cuts.join([job.schema.cuts, self._statistics.cuts]).n_bins,
+            job.schema.few_levels,
+            read_constraints(parameters, job.schema, len(self._statistics.outputs)),
+        )
+        rounds = range(before.model.n_rounds if before else 0, end_round)
+        self._booster = Booster(scores, features, parameters, job.seed, rounds)
+        self._out_of_bag = None
+        if parameters.oob_score:
+            self._left_out = device.xp.empty(training.cells.n_rows)
+            [own] = choose_metrics(None, objective).values()
+            self._out_of_bag = own.attach(scores[0], self._left_out)
+
+    def add_round(self, round_index: int) -> dict[tuple[str, str], float]:
+        """Returns each validation metric afterwards, by set and name."""
+        before = []
+
+        def measure_left_out() -> None:
+            if self._out_of_bag:
+                mask = self._booster.sampler.mask
+                weights = weights_of(self._job.device, self._job.training)
+                self._left_out[:] = 0.0 if mask is None else weights * (mask == 0)
+                before.append(self._out_of_bag())
+
+        self._booster.add_round(round_index, measure_left_out)
+        results = {OUT_OF_BAG: before[0] - self._out_of_bag()} if self._out_of_bag else {}
+        return results | {key: meter() for key, meter in self._meters.items()}
+
+    def outcome(self, n_rounds: int, history: History) -> Outcome:
+        """The first `n_rounds`, counting those from before."""
+        job, before, n_parallel = (
+            self._job,
+            self._before,
+            int(self._job.parameters.num_parallel_tree),
+        )
+        earlier = [before.model.forest] if before else []
+        forest = Forest.join(earlier + self._booster.collector.forests())
+        model = Model(
+            job.objective.name,
+            self._start,
+            job.schema,
+            self._statistics,
+            forest,
+            n_parallel,
+            job.objective.quantiles,
+        )
+        samples = [
+            *(before.samples if before else []),
+            self._booster.sampler.history(n_rounds * n_parallel),
+        ]
+        return Outcome(model.first(n_rounds), history, samples)
+
+
+def predict_examples(job: Job, model: Model, rows: Examples) -> Predictor:
+    scores = starting_scores(job.device, model.start, rows.cells.n_rows, rows.margin)
+    predictor = Predictor(job.device, model, _encoded(job, rows, model.statistics).cells, scores)
+    predictor.add_rounds()
+    return predictor
+
+
+def with_totals_corrected(job: Job, model: Model) -> Model:
+    """Under a log link, scale the model so that its training total is the observed one."""
+    if not job.objective.has_log_link:
+        return model
+    rows, weights = job.training, weights_of(job.device, job.training)
+    predicted = predict_examples(job, model, rows).predictions(rows.exposure)[:, 0]
+    [(observed, expected)] = sum_pairs(job.device, weights * rows.targets, weights * predicted)
+    return replace(
+        model, correction=log(max(observed / expected, SMALLEST_MEAN)) if expected else 0.0
+    )
