@@ -1,4 +1,4 @@
-"""What `subsample` does to fit time and test loss, on made-up tables and on a folder of real ones."""
+"""What `subsample` does to fit time and test loss, on made-up tables and on real ones."""
 
 import argparse
 import json
