@@ -55,6 +55,7 @@ def run():
                 model.set_params(n_estimators=1, max_depth=2, device=name)
                 model.fit(rows, y, eval_set=[(rows, y)], **options)
                 outputs = getattr(model, "predict_proba", model.predict)(rows), model.apply(rows)
+                outputs += (model.shap_values(rows[:40]),)
                 bits = [to_host(output).tobytes() for output in outputs]
                 results.append((model.fingerprint(), model.evals_result_, bits))
             if results[0] != results[1]:

@@ -3,6 +3,10 @@
 import os
 import re
 import sys
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
 
 import joblib
@@ -22,6 +26,10 @@ _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
     "shows CUDA 12. Or pass device='cpu', which builds the same model."
 )
+
+
+# Set by work that needs a special device wherever one is chosen, such as listing kernels.
+forced_device: ContextVar[Callable[[], Device] | None] = ContextVar("forced_device", default=None)
 
 
 class NoUsableGPUError(RuntimeError):
@@ -64,9 +72,15 @@ def place(array: Array, device: Device) -> Array:
     return device.put(to_host(array) if device.xp is np else array)
 
 
+@lru_cache(1)
+def _count_cores(second: int) -> int:
+    """Asked at most once a second, since it takes as long as a small prediction."""
+    return int(joblib.cpu_count())
+
+
 def count_threads(n_jobs: int | None) -> int:
     """Never more than the cores that affinity and the container's quota allow."""
-    cores = int(joblib.cpu_count())
+    cores = _count_cores(int(time.monotonic()))
     if n_jobs is None:
         limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
         n_jobs = int(limit) if limit.isdecimal() and int(limit) > 0 else cores
@@ -112,6 +126,8 @@ def check_device(request: Any) -> None:
 
 def choose_device(request: str, n_jobs: int | None, n_cells: int, home: int | None) -> Device:
     """The device for a table of `n_cells` that lives on card `home`, or on the host."""
+    if (forced := forced_device.get()) is not None:
+        return forced()
     if request.startswith("cuda"):
         return open_gpu(int(request.partition(":")[2] or home or 0))
     if request == "auto" and home is not None:

@@ -36,6 +36,8 @@ class Tuning(NamedTuple):
     sparse_run: int  # rows in one work item of a sparse histogram
     sparse_tiles: int  # ranges of columns that such a run is cut into
     n_copies: int  # of counters that blocks add to in turn; on a CPU, one for every block
+    shap_rows: int  # rows that a warp explains together
+    shap_warps: int
     widest_column_copy: int  # the most columns for which partition gets a column-major copy
 
 

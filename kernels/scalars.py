@@ -16,6 +16,7 @@ Floats: TypeAlias = Any
 
 int32 = cast("Callable[[Any], int]", np.int32)
 int64 = cast("Callable[[Any], int]", np.int64)
+uint8 = cast("Callable[[Any], int]", np.uint8)
 uint32 = cast("Callable[[Any], int]", np.uint32)
 uint64 = cast("Callable[[Any], int]", np.uint64)
 float64 = cast("Callable[[Any], float]", np.float64)

@@ -12,11 +12,14 @@ import numpy as np
 import pytest
 
 from benchmarks.sass import launched_kernels, read_cubin
-from gpuboost import kernels
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, kernels
+from gpuboost.estimators.precompile import list_kernels
 from gpuboost.kernels.cuda import compiler, workarounds
 from gpuboost.kernels.formulas.elementary import exp
 from gpuboost.kernels.linking import Variant, flatten
 from gpuboost.kernels.portable.sums import clear
+
+from .tables import make_frame
 
 FUSABLE = re.compile(r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.approx|\b(?:add|sub|mul)\.f(?:32|64)")
 
@@ -107,3 +110,12 @@ def test_the_cubin_cache_is_reused_and_survives_damage(tmp_path, monkeypatch):
     assert compiler.cubin_for(*request)[:4] == cubin[:4] == b"\x7fELF"
     monkeypatch.setattr(compiler, "compile_ptx", None)
     assert compiler.cubin_for(*request)[:4] == b"\x7fELF"
+
+
+def test_precompiling_covers_a_default_fit_on_a_frame(emulator):
+    frame, y = make_frame(200)
+    GPUBoostClassifier(early_stopping_rounds=1, learning_rate=1, max_depth=1, device="cuda").fit(
+        frame, y > 6
+    )
+    GPUBoostRegressor(n_estimators=1, max_depth=2, device="cuda").fit(frame, y)
+    assert emulator.card.launched <= list_kernels()

@@ -119,5 +119,6 @@ def test_a_job_too_large_is_a_catchable_error(emulator):
 )
 def test_threads_stay_within_the_quota(monkeypatch, n_jobs, variable, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: 6)  # joblib reads affinity and cgroups
+    monkeypatch.setattr(backend, "_count_cores", backend._count_cores.__wrapped__)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     assert backend.choose_device("cpu", n_jobs, 0, None).n_threads == expected

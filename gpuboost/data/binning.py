@@ -95,7 +95,9 @@ def _bin_columns(
         block = staging[: cells.n_columns * len(batch[0])].reshape(cells.n_columns, -1)
         extra = schema.n_columns
         for at, values in enumerate(batch):
-            (own, *parts), level_codes = read_features(values, schema.column(at), labels[at], first)
+            (own, *parts), level_codes = read_features(
+                values, schema.column(at), labels[at], table.first_row + first
+            )
             block[at] = own if table.home is None else place(own, device)
             for part in parts:
                 block[extra] = part

@@ -21,6 +21,7 @@ MAX_COLUMNS = 1 << 22
 
 class Table(ABC):
     home: int | None = None  # the card that holds it
+    first_row = 0  # its place in the table that it was cut from
 
     def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
         self.n_rows, self.n_columns, self.n_cells = n_rows, n_columns, n_rows * n_columns
@@ -54,6 +55,10 @@ class Table(ABC):
             raise ValueError(f"X lacks the column(s) {missing[:20]}, which training had.")
         return [positions[str(name)] for name in schema.names]
 
+    def rows(self, part: slice) -> "Table | None":
+        """A stretch of rows, or None if the table can only be read from its start."""
+        return None
+
     @abstractmethod
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
         """Some columns, in stretches of at most `size` rows."""
@@ -80,6 +85,12 @@ class ColumnTable(Table):
             self._columns[position] = from_python(self._read(position), self.label(position))
         return self._columns[position]
 
+    def rows(self, part: slice) -> Table:
+        size = len(range(self.n_rows)[part])
+        table = ColumnTable(size, self.n_columns, self.names, lambda at: self._column(at)[part])
+        table.first_row = part.start
+        return table
+
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
         columns = [self._column(position) for position in positions]
         for first in range(0, self.n_rows, size):
@@ -98,6 +109,9 @@ class ArrayTable(ColumnTable):
         super().__init__(array.shape[0], array.shape[1], None, array.T.__getitem__)
         self.array, self.home = array, gpu_of(array)
 
+    def rows(self, part: slice) -> Table:
+        return ArrayTable(self.array[part])
+
 
 class SparseTable(Table):
     def __init__(self, matrix: Any) -> None:
@@ -108,6 +122,9 @@ class SparseTable(Table):
         if not self.matrix.has_canonical_format:
             self.matrix = self.matrix.copy()
             self.matrix.sum_duplicates()
+
+    def rows(self, part: slice) -> Table:
+        return SparseTable(self.matrix[part])
 
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
         raise ValueError(

@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import wraps
 from numbers import Integral
 from typing import Any, Self
@@ -12,21 +11,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..backend import Array, choose_device
-from ..data.binning import add_statistics
-from ..data.dataset import Dataset, bins_of, open_rows
+from ..backend import Array, choose_device, to_host
+from ..data.dataset import Dataset
 from ..data.examples import Given
-from ..data.tables import Table
-from ..inference.description import gain_shares, node_table
-from ..inference.prediction import Predictor
+from ..inference.description import importance, node_table
+from ..inference.scoring import Scoring, shown_values
 from ..model.file import Path, write_model
-from ..objectives.losses import OBJECTIVES
-from ..objectives.scores import starting_scores
 from ..training.parameters import Parameters, check_names, check_values
 from ..training.rounds import Interrupted, train
 from ..training.session import OUT_OF_BAG
 from .checkpoint import Checkpoint
-from .preparation import prepared_job, read_offsets
+from .preparation import prepared_job
 from .state import Fitted, read_state, to_contents
 from .tasks import Task
 
@@ -103,37 +98,50 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
     @property
     def _state(self) -> Fitted:
-        check_is_fitted(self)
+        if "_fitted" not in vars(self):
+            check_is_fitted(self)
         return self._fitted
 
-    @contextmanager
-    def _predicting(
-        self, X: Any, given: Given, n_rounds: int | None = None
-    ) -> Iterator[tuple[Predictor, Array | None]]:
-        """A predictor after `n_rounds` or all, and the exposure. Rows are scored where they are."""
-        model = self._state.model
-        table, given = open_rows(X, given)
-        if isinstance(table, Table):
-            table.match(model.schema, type(self).__name__)
-        with choose_device("auto", self.n_jobs, 0, table.home) as device:
-            task = OBJECTIVES[model.objective], model.n_outputs
-            exposure, margin = read_offsets(given, table.n_rows, *task, device, training=False)
-            cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
-            scores = starting_scores(device, model.start, table.n_rows, margin)
-            predictor = Predictor(device, model, cells, scores)
-            predictor.add_rounds(n_rounds)
-            yield predictor, exposure
-
-    def _stages(self, X: Any, given: Given) -> Iterator[tuple[Predictor, Array | None]]:
-        with self._predicting(X, given, 0) as (predictor, exposure):
-            for _ in range(predictor.model.n_rounds):
-                predictor.add_rounds(1)
-                yield predictor, exposure
+    def _scoring(self) -> Scoring:
+        return Scoring(self._state.model, self.device, self.n_jobs, type(self).__name__)
 
     def apply(self, X: Any) -> Array:
         """For each row and tree, the leaf it reaches, as `node` in `trees_to_dataframe`."""
-        with self._predicting(X, Given(), 0) as (predictor, _):
-            return predictor.leaves()
+        return self._scoring().leaves(X)
+
+    def shap_values(self, X: Any, *, base_margin: Any = None) -> Array:
+        """Rows by columns, then the baseline; by outputs too if there are several.
+
+        Each row adds up to its raw score.
+        """
+        values = self._scoring().contributions(X, Given(base_margin=base_margin))
+        return values[:, :, 0] if values.shape[2] == 1 else values
+
+    def explain(self, X: Any, *, base_margin: Any = None) -> Any:
+        """The SHAP values as a `shap.Explanation`, for the `shap` package's plots."""
+        import shap
+
+        values = to_host(self.shap_values(X, base_margin=base_margin))
+        names = [str(label) for label in self.columns_]
+        classes, n_outputs = self._state.classes, self._state.model.n_outputs
+        outputs = [str(each) for each in (range(n_outputs) if classes is None else classes)]
+        return shap.Explanation(
+            values[:, :-1],
+            values[:, -1],
+            shown_values(X, self._state.model.schema),
+            feature_names=names,
+            output_names=outputs if n_outputs > 1 else None,
+        )
+
+    def importance(self, kind: str = "gain") -> np.ndarray:
+        """For each of `columns_`, the total "gain", "cover" or "count" of the splits on it."""
+        return importance(self._state.model, kind)
+
+    def export(self, path: Path, format: str) -> None:
+        """Write the model as "xgboost", "onnx" or "treelite", or refuse if that would change it."""
+        from ..export.writer import export_model
+
+        export_model(self._state.model, self._state.classes, path, format)
 
     def fingerprint(self) -> str:
         """A hash of what the model computes. It is the same on every device."""
@@ -195,7 +203,18 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return gain_shares(self._state.model)
+        gains = self.importance("gain")
+        return gains / (gains.sum() or 1.0)
+
+    @property
+    def columns_(self) -> list[str | int]:
+        """The training table's column names, or their positions if it had none."""
+        return list(self._state.model.schema.labels)
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """Notes of your own, as JSON values, that the model file keeps. Each fit starts empty."""
+        return self._state.metadata
 
     @property
     def defaults_(self) -> dict[str, Any]:
@@ -218,20 +237,18 @@ def _flat(values: Array) -> Array:
 class QuantityEstimator(GPUBoostEstimator):
     def predict(self, X: Any, *, exposure: Any = None, base_margin: Any = None) -> Array:
         """A column for each output or quantile, if there are several. Exposure defaults to 1."""
-        with self._predicting(X, Given(None, None, exposure, base_margin)) as (predictor, scale):
-            return _flat(predictor.predictions(scale))
+        return _flat(self._scoring().predictions(X, Given(None, None, exposure, base_margin)))
 
     def staged_predict(
         self, X: Any, *, exposure: Any = None, base_margin: Any = None
     ) -> Iterator[Array]:
         """The predictions after each round."""
-        for predictor, scale in self._stages(X, Given(None, None, exposure, base_margin)):
+        for predictor, scale in self._scoring().stages(X, Given(None, None, exposure, base_margin)):
             yield _flat(predictor.predictions(scale))
 
     def raw_scores(self, X: Any, *, base_margin: Any = None) -> Array:
         """Scores before the link and the exposure, such as for another model's `base_margin`."""
-        with self._predicting(X, Given(base_margin=base_margin)) as (predictor, _):
-            return _flat(predictor.raw_scores().T)
+        return _flat(self._scoring().raw_scores(X, Given(base_margin=base_margin)))
 
 
 def _pair_up(eval_set: Any, extras: Sequence[Any]) -> list[tuple[Any, Given]]:

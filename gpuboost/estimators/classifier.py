@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ..backend import Array
+from ..backend import Array, gpu_of, open_gpu, to_host
 from ..data.examples import Given
-from ..inference.prediction import Predictor
 from ..objectives.losses import MULTICLASS, MULTILABEL, OBJECTIVES
 from .base import GPUBoostEstimator
 from .tasks import classification_task
@@ -32,38 +31,43 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
         assert self._state.classes is not None
         return self._state.classes
 
-    def _labels(self, predictor: Predictor) -> Array:
-        scores, device = predictor.raw_scores(), predictor.device
-        if OBJECTIVES[predictor.model.objective].task == MULTILABEL:
-            return (scores.T > 0).astype("int64")
-        codes = (scores[0] > 0).astype("int64") if len(scores) == 1 else scores.argmax(axis=0)
-        if self.classes_.dtype.kind in "biuf":
+    @property
+    def _task(self) -> str:
+        return OBJECTIVES[self._state.model.objective].task
+
+    def _labels(self, scores: Array) -> Array:
+        """From raw scores with a row for each row, wherever they are."""
+        if self._task == MULTILABEL:
+            return (scores > 0).astype("int64")
+        codes = (
+            (scores[:, 0] > 0).astype("int64") if scores.shape[1] == 1 else scores.argmax(axis=1)
+        )
+        ordinal = gpu_of(codes)
+        if ordinal is None or self.classes_.dtype.kind not in "biuf":  # a GPU cannot hold text
+            return self.classes_[to_host(codes)]
+        with open_gpu(ordinal) as device:
             return device.put(self.classes_)[codes]
-        return self.classes_[device.get(codes)]  # a GPU array cannot hold text
 
     def decision_function(self, X: Any, *, base_margin: Any = None) -> Array:
         """Raw scores: one for the second of two classes, else a column for each class or label."""
-        with self._predicting(X, Given(base_margin=base_margin)) as (predictor, _):
-            scores = predictor.raw_scores()
-            if len(scores) == 2 and OBJECTIVES[predictor.model.objective].task == MULTICLASS:
-                return scores[1] - scores[0]
-            return scores[0] if len(scores) == 1 else scores.T
+        scores = self._scoring().raw_scores(X, Given(base_margin=base_margin))
+        if scores.shape[1] == 2 and self._task == MULTICLASS:
+            return scores[:, 1] - scores[:, 0]
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any, *, base_margin: Any = None) -> Array:
-        with self._predicting(X, Given(base_margin=base_margin)) as (predictor, _):
-            return self._labels(predictor)
+        return self._labels(self._scoring().raw_scores(X, Given(base_margin=base_margin)))
 
     def predict_proba(self, X: Any, *, base_margin: Any = None) -> Array:
         """A column for each of `classes_`."""
-        with self._predicting(X, Given(base_margin=base_margin)) as (predictor, _):
-            return predictor.predictions()
+        return self._scoring().predictions(X, Given(base_margin=base_margin))
 
     def staged_predict(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The labels after each round."""
-        for predictor, _ in self._stages(X, Given(base_margin=base_margin)):
-            yield self._labels(predictor)
+        for predictor, _ in self._scoring().stages(X, Given(base_margin=base_margin)):
+            yield self._labels(predictor.raw_scores().T)
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The probabilities after each round."""
-        for predictor, _ in self._stages(X, Given(base_margin=base_margin)):
+        for predictor, _ in self._scoring().stages(X, Given(base_margin=base_margin)):
             yield predictor.predictions()

@@ -15,24 +15,14 @@ from ..data.examples import Examples, Given
 from ..data.survey import survey
 from ..data.tables import Table
 from ..model.schema import Schema
-from ..objectives.losses import RANKING, Objective
-from ..objectives.scores import Scores
+from ..objectives.losses import RANKING
+from ..objectives.scores import Scores, read_offsets
 from ..objectives.start import class_weights, find_start, weights_of
 from ..training.booster import leaf_width
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
 from .state import Fitted
 from .tasks import Task
-
-
-def read_offsets(
-    given: Given, n_rows: int, objective: Objective, n_outputs: int, device: Device, training: bool
-) -> tuple[Array | None, Array | None]:
-    """The exposure and the base margin."""
-    if given.exposure is not None and not objective.has_log_link:
-        raise ValueError("exposure needs the objective 'poisson', 'gamma' or 'tweedie'.")
-    exposure = reading.read_exposure(given.exposure, n_rows, device, zero_allowed=not training)
-    return exposure, reading.read_margin(given.base_margin, n_rows, n_outputs, device)
 
 
 def _read_fields(
@@ -175,7 +165,7 @@ def prepared_job(
         }
 
         def as_state(outcome: Outcome) -> Fitted:
-            return Fitted(*outcome, task.classes, device.name, settled)
+            return Fitted(*outcome, task.classes, device.name, settled, {})
 
         job = Job(
             device,

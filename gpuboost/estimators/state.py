@@ -23,6 +23,7 @@ class Fitted(NamedTuple):
     classes: np.ndarray | None
     device: str
     defaults: dict[str, Any]  # what was chosen for the parameters that were None
+    metadata: dict[str, Any]
     job_digest: str = ""  # in a checkpoint
 
     @property
@@ -78,6 +79,7 @@ def to_contents(fitted: Fitted, parameters: dict[str, Any]) -> Contents:
         "device": fitted.device,
         "history": fitted.history,
         "samples": [[*s[:-1], None if s.masks is None else len(s.masks)] for s in fitted.samples],
+        "metadata": fitted.metadata,
         "planned": fitted.planned,
         "job_digest": fitted.job_digest,
     }
@@ -127,7 +129,12 @@ def from_contents(contents: Contents) -> Fitted:
     _check_outputs(model, classes)
     samples = _read_samples(details["samples"], masks)
     planned = None if details["planned"] is None else int(details["planned"])
-    rest = details["device"], dict(details["defaults"]), details["job_digest"]
+    rest = (
+        details["device"],
+        dict(details["defaults"]),
+        dict(details["metadata"]),
+        details["job_digest"],
+    )
     return Fitted(model, details["history"], samples, planned, classes, *rest)
 
 

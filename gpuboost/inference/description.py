@@ -23,10 +23,8 @@ def node_table(model: Model) -> dict[str, np.ndarray]:
     tree, left = forest.tree, forest.left
     roots = forest.starts[tree]
     depth = np.zeros(len(tree), np.int64)
-    level = forest.starts[:-1]
-    while len(parents := level[splits[level]]):
-        level = np.concatenate([left[parents], left[parents] + 1])
-        depth[level] = depth[parents[0]] + 1
+    for index, level in enumerate(forest.levels):
+        depth[level] = index
     left_levels, missing_right = _set_splits(model)
     origins = np.zeros(len(model.sources))
     for position, column in model.schema.special.items():
@@ -55,9 +53,11 @@ def node_table(model: Model) -> dict[str, np.ndarray]:
     }
 
 
-def gain_shares(model: Model) -> np.ndarray:
-    """Each column's share of the total gain; all zero if nothing was split."""
-    splits = model.forest.is_split
-    columns = model.sources[model.forest.column[splits]]
-    gains = np.bincount(columns, model.forest.gain[splits], model.schema.n_columns)
-    return np.asarray(gains / (gains.sum() or 1.0))
+def importance(model: Model, kind: str) -> np.ndarray:
+    """For each column, the total gain, cover or count of the splits on it."""
+    forest, splits = model.forest, model.forest.is_split
+    amounts = {"gain": forest.gain, "cover": forest.cover, "count": splits}
+    if kind not in amounts:
+        raise ValueError(f"kind is {kind!r}, but must be one of {list(amounts)}.")
+    columns = model.sources[forest.column[splits]]
+    return np.bincount(columns, amounts[kind][splits], model.schema.n_columns).astype(np.float64)

@@ -31,6 +31,14 @@ def threshold_rules() -> np.ndarray:
     return np.packbits(goes_right, axis=1, bitorder="little").view("<u4")
 
 
+def _levels(roots: np.ndarray, left: np.ndarray) -> list[np.ndarray]:
+    """The nodes at each depth, in order, with siblings side by side."""
+    levels = [roots]
+    while len(parents := levels[-1][left[levels[-1]] != levels[-1]]):
+        levels.append((left[parents, None] + np.arange(2)).ravel())
+    return levels
+
+
 @dataclass(frozen=True)
 class Forest:
     sizes: np.ndarray  # nodes in each tree; the next five have one element a node
@@ -51,9 +59,7 @@ class Forest:
         links = log.links[: len(tree)]
         left = links[:, LEFT] + starts[tree]
         is_split = left != np.arange(len(tree))
-        levels = [starts[:-1]]
-        while len(parents := levels[-1][is_split[levels[-1]]]):
-            levels.append((left[parents, None] + np.arange(2)).ravel())
+        levels = _levels(starts[:-1], left)
         cover = log.cover.copy()
         for level in reversed(levels):
             parents = level[is_split[level]]
@@ -76,6 +82,19 @@ class Forest:
         per_node = (getattr(self, field.name)[:end] for field in fields(self)[1:-1])
         sets = self.sets[: np.count_nonzero(self.is_set_split[:end])]
         return Forest(*[self.sizes[:n_trees], *per_node, sets])
+
+    def select(self, trees: np.ndarray) -> "Forest":
+        sizes = self.sizes[trees]
+        nodes = np.repeat(self.starts[trees] - (sizes.cumsum() - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
+        per_node = (getattr(self, field.name)[nodes] for field in fields(self)[1:-1])
+        rules = self.links[nodes, RULE]
+        return Forest(*[sizes, *per_node, self.sets[rules[rules >= SET_RULE] - SET_RULE]])
+
+    @property
+    def levels(self) -> list[np.ndarray]:
+        return _levels(self.starts[:-1], self.left)
 
     @cached_property
     def starts(self) -> np.ndarray:

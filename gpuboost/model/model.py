@@ -11,7 +11,7 @@ from .forest import Forest
 from .schema import CALENDAR_PARTS, Schema, Statistics
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     objective: str
     start: np.ndarray  # each output's score before any tree

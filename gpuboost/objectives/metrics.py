@@ -13,7 +13,7 @@ from ..kernels.linking import Function
 from ..kernels.portable import gradients
 from .losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING, Objective
 from .ranking import LARGEST_QUERY
-from .scores import Scores, as_users_see, predictions
+from .scores import Scores, as_users_see, find_normalisers, predictions
 
 Meter = Callable[[], float]
 
@@ -49,10 +49,17 @@ def _mean_of(formula: Function, finish: Any = float, power: float | None = None)
         sums = PairSums(device, device.xp.empty(rows.n_rows), device.xp.empty(rows.n_rows))
         kernel = scores.kernel(gradients.compute_metric, (gradients.metric, formula))
         n_cells = 1 if scores.objective.task == MULTICLASS else rows.n_outputs
-        arguments = kernel, rows.n_rows, rows, weights, n_cells, sums.pairs
-        return _reader(
-            sums, partial(device.over_items, *arguments, cost=5 * rows.n_outputs), scores, finish
-        )
+        if formula is metrics.softmax_log_loss:
+            rows = rows._replace(scratch=device.xp.empty(2 * rows.n_rows))
+
+        def launch() -> None:
+            if formula is metrics.softmax_log_loss:
+                find_normalisers(device, rows)
+            device.over_items(
+                kernel, rows.n_rows, rows, weights, n_cells, sums.pairs, cost=5 * n_cells
+            )
+
+        return _reader(sums, launch, scores, finish)
 
     return Metric(attach)
 

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from ..backend import Array, Device, as_array, place
-from ..data.examples import Examples
+from ..data import targets as reading
+from ..data.examples import Examples, Given
 from ..data.sums import sum_pairs
 from ..elementary import log
 from ..kernels.formulas import losses
@@ -15,6 +16,16 @@ from ..kernels.linking import Function, Variant
 from ..kernels.portable import gradients
 from .losses import MULTICLASS, RANKING, Objective
 from .ranking import Ranking
+
+
+def read_offsets(
+    given: Given, n_rows: int, objective: Objective, n_outputs: int, device: Device, training: bool
+) -> tuple[Array | None, Array | None]:
+    """The exposure and the base margin."""
+    if given.exposure is not None and not objective.has_log_link:
+        raise ValueError("exposure needs the objective 'poisson', 'gamma' or 'tweedie'.")
+    exposure = reading.read_exposure(given.exposure, n_rows, device, zero_allowed=not training)
+    return exposure, reading.read_margin(given.base_margin, n_rows, n_outputs, device)
 
 
 def starting_scores(device: Device, start: np.ndarray, n_rows: int, margin: Array | None) -> Array:
@@ -30,10 +41,14 @@ def make_rows(device: Device, objective: Objective, scores: Array, targets: Arra
     if objective.derivatives is losses.given_derivatives:
         scratch = device.xp.empty(2 * scores.size)
     else:
-        scratch = device.xp.empty(n_rows if objective.task == MULTICLASS else 1)
+        scratch = device.xp.empty(2 * n_rows if objective.task == MULTICLASS else 1)
     quantiles = objective.quantiles or (0.5,) * n_outputs
     settings = device.put(np.array([objective.power, objective.slope, 0.0, *quantiles]))
     return Rows(scores, targets, scratch, settings, n_rows, n_outputs, n_rows * (targets.ndim - 1))
+
+
+def find_normalisers(device: Device, rows: Rows) -> None:
+    device.over_items(gradients.find_normalisers, rows.n_rows, rows, cost=2 * rows.n_outputs)
 
 
 def as_users_see(values: Array) -> Array:
@@ -69,9 +84,7 @@ class Scores:
         if self.objective.on_arrays:
             return
         if self.objective.task == MULTICLASS:
-            self.device.over_items(
-                gradients.find_normalisers, rows.n_rows, rows, cost=3 * rows.n_outputs
-            )
+            find_normalisers(self.device, rows)
         elif self.ranking and not self.objective.is_custom:
             self.ranking.find_derivatives(rows)
 
@@ -127,7 +140,7 @@ def predictions(device: Device, objective: Objective, scores: Array) -> Array:
     """Means or probabilities, with a row for each row. Quantiles are put in order."""
     rows = make_rows(device, objective, scores, scores)
     if objective.task == MULTICLASS:
-        device.over_items(gradients.find_normalisers, rows.n_rows, rows, cost=3 * rows.n_outputs)
+        find_normalisers(device, rows)
     n_columns = 2 if objective.prediction is losses.binary_probability else rows.n_outputs
     out = device.xp.empty((rows.n_rows, n_columns))
     swaps = (gradients.prediction, objective.prediction), (losses.unlinked, objective.unlink)

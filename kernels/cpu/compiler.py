@@ -1,44 +1,98 @@
-"""Compiling kernels for the CPU, through Numba's disk cache."""
+"""Compiling kernels for this CPU, and loading them as plain machine code.
 
+Numba's own disk cache has no checksums, does not notice a change in a callee's file, and starts
+Numba's whole compiler just to load an entry.
+"""
+
+import ctypes
+import sys
 import threading
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
+from llvmlite import binding as llvm
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
+from ..cache import cached
 from ..instructions import common_intrinsics
-from ..linking import Function, Linker, Signature, Variant, cache_key, numba_type, rebind
+from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
 from ..portable.split import scan_thresholds
 from ..team import Team
 from .intrinsics import load_as
 from .scan import scan_vectorised
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
-_lock = threading.Lock()
+_FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
 _linker = Linker(
     numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS),
     {**common_intrinsics(intrinsic), scan_thresholds: scan_vectorised},
 )
+_announced = threading.Event()
 
 # Bound anew for each kernel.
 _body: Any = None
 _argument_types: Any = None
 
 
+class Compiled(NamedTuple):
+    """A C function of (address of the packed arguments, block, number of blocks)."""
+
+    address: int
+    call: Callable[[int, int, int], None]
+    owner: Any
+
+
 def _entry(arguments: int, block: int, n_blocks: int) -> None:
     _body(Team(block, n_blocks), *load_as(arguments, _argument_types))
 
 
+def _jit(kernel: Variant, signature: Signature) -> Any:
+    names = {"_body": _linker.link(kernel), "_argument_types": numba_type(signature)}
+    return numba.cfunc(types.void(*[types.int64] * 3), **_OPTIONS)(rebind(_entry, names))
+
+
 @cache
-def compile_kernel(kernel: Variant, signature: Signature) -> Any:
-    """A C function of (address of the packed arguments, block, number of blocks)."""
-    with _lock:
-        names = {"_body": _linker.link(kernel), "_argument_types": numba_type(signature)}
-        entry: Function = rebind(_entry, names)
-        # Numba names a cache file after the function, and does not watch its callees' files.
-        entry.__qualname__ = cache_key(kernel, signature)
-        return numba.cfunc(types.void(*[types.int64] * 3), cache=kernel.is_built_in, **_OPTIONS)(
-            entry
-        )
+def _processor() -> tuple[str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> Any:
+    name, features = _processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, opt=3, jit=True)
+
+
+def _machine_code(kernel: Variant, signature: Signature) -> bytes:
+    if not _announced.is_set() and sys.stderr and sys.stderr.isatty():
+        print("gpuboost is compiling kernels, once for this machine.", file=sys.stderr)
+    _announced.set()
+    function = _jit(kernel, signature)
+    module = llvm.parse_assembly(function.inspect_llvm())
+    needed = {
+        each.name for each in [*module.functions, *module.global_variables] if each.is_declaration
+    }
+    if any(name.startswith(("numba_", "NRT_", "Py", "_Py")) for name in needed):
+        return b""  # it cannot run without Numba's runtime
+    module.get_function(function.native_name).name = "kernel"
+    return bytes(_machine().emit_object(module))
+
+
+@cache
+def compile_kernel(kernel: Variant, signature: Signature) -> Compiled:
+    with global_compiler_lock:
+        key = cache_key(kernel, signature, numba.__version__, sys.platform, *_processor())
+        code = kernel.is_built_in and cached(key, lambda: _machine_code(kernel, signature))
+        if not code:
+            function = _jit(kernel, signature)
+            return Compiled(function.address, function.ctypes, function)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        address = engine.get_function_address("kernel")
+        return Compiled(address, _FUNCTION(address), engine)

@@ -47,7 +47,7 @@ class _Program:
             row[:] = address, _word(arguments), self._n_blocks, self._n_blocks + launch.n_blocks
             self._n_blocks += launch.n_blocks
         signature = flatten((self._table, 0, self._table), [])
-        self._run = compile_kernel(Variant(scheduler.run_program), signature).ctypes
+        self._run = compile_kernel(Variant(scheduler.run_program), signature).call
 
     def __call__(self) -> None:
         progress = np.zeros(scheduler.PROGRESS_SIZE, np.int64)
@@ -80,6 +80,8 @@ class CpuDevice(Device):
             sparse_run=1 << 32,  # a whole node, so that threads never share a sum
             sparse_tiles=n_threads,
             n_copies=BLOCKS_PER_THREAD * n_threads,
+            shap_rows=128,
+            shap_warps=BLOCKS_PER_THREAD * n_threads,
             widest_column_copy=1 << 30,
         )
 
@@ -90,7 +92,7 @@ class CpuDevice(Device):
         self._helpers.shutdown()
 
     def put(self, array: Array) -> Array:
-        return np.require(array, requirements=["C", "A"])
+        return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 
     def get(self, array: Array) -> np.ndarray:
         return np.array(array)

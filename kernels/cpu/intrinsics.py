@@ -96,3 +96,13 @@ def load_as(typing: Any, address: Any, kind: Any) -> Any:
         return builder.load(builder.inttoptr(args[0], layout.as_pointer()))
 
     return kind.instance_type(types.int64, kind), generate
+
+
+@intrinsic
+def as_bytes(typing: Any, values: Any) -> Any:
+    """The same memory, as uint8."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], BYTES)
+
+    return types.CPointer(types.uint8)(values), generate

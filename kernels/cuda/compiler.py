@@ -1,17 +1,13 @@
 """Compiling kernels to cubins, with no driver, and keeping them on disk."""
 
-import os
-import zipfile
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from cuda.bindings import nvjitlink, nvrtc, nvvm
 from cuda.core import Program, ProgramOptions
 
-from ..files import write_atomically
+from ..cache import cached
 from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
 from ..team import Team
@@ -54,11 +50,6 @@ def assemble(ptx: str, capability: Capability) -> bytes:
     return bytes(Program(ptx, "ptx", options).compile("cubin").code)
 
 
-def cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("GPUBOOST_CACHE_DIR") or Path(base, "gpuboost"))
-
-
 @cache
 def check_toolchain() -> str:
     """The compilers' versions. Raises ImportError if one of their libraries is missing."""
@@ -72,16 +63,11 @@ def check_toolchain() -> str:
 def cubin_for(
     kernel: Variant, signature: Signature, block_size: int, capability: Capability
 ) -> bytes:
-    """From the cache if it holds a sound entry, which the archive's checksum decides."""
-    if not kernel.is_built_in:
+    def build() -> bytes:
         return assemble(compile_ptx(kernel, signature, block_size, capability), capability)
-    key = cache_key(kernel, signature, check_toolchain(), repr((block_size, capability)))
-    path = cache_folder() / f"{key}.zip"
-    with suppress(Exception), zipfile.ZipFile(path) as archive:
-        return archive.read(key)
-    cubin = assemble(compile_ptx(kernel, signature, block_size, capability), capability)
-    with suppress(OSError):  # a read-only cache costs time and nothing else
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with write_atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-            archive.writestr(key, cubin)
-    return cubin
+
+    if not kernel.is_built_in:
+        return build()
+    return cached(
+        cache_key(kernel, signature, check_toolchain(), repr((block_size, capability))), build
+    )

@@ -14,10 +14,9 @@ from ..layout import Cells, Growth
 from ..linking import Kernel, Signature, Variant
 from ..scalars import divide_up
 from . import compiler, histogram, partition
-from .hardware import WARP_SIZE
+from .hardware import BLOCK_SIZE, WARP_SIZE
 from .workarounds import RESIDENT_BLOCKS
 
-BLOCK_SIZE = 256
 OLDEST_CAPABILITY = (7, 5)
 
 
@@ -81,6 +80,8 @@ class CudaDevice(Device):
             sparse_run=WARP_SIZE,
             sparse_tiles=1,
             n_copies=8,
+            shap_rows=WARP_SIZE,
+            shap_warps=16 * processors,  # few enough that their scratch stays in the L2 cache
             widest_column_copy=histogram.TILE_WIDTH,  # wider tables need the memory more
         )
 

@@ -10,6 +10,7 @@ from ..scalars import Ints, int32, int64, uint32
 from .workarounds import cuda, intrinsic
 
 WARP_SIZE = 32
+BLOCK_SIZE = 256  # of every kernel but the histogram and the one-warp planners
 ALL_LANES = 0xFFFFFFFF
 SHARED_SPACE = 3
 

@@ -4,7 +4,7 @@ import math
 
 from ..layout import FAULT, FIRST_QUANTILE, POWER, SLOPE, Rows
 from ..scalars import float64
-from .elementary import clip, exp, log
+from .elementary import clip, exp
 
 SMALLEST_HESSIAN = 1e-16
 LARGEST_LOG_MEAN = 300.0
@@ -27,14 +27,6 @@ def top_output(rows: Rows, row: int) -> int:
     for output in range(1, rows.n_outputs):
         top = output if score_of(rows, row, output) > score_of(rows, row, top) else top
     return top
-
-
-def log_sum_exp(rows: Rows, row: int) -> float:
-    top = score_of(rows, row, top_output(rows, row))
-    total = 0.0
-    for output in range(rows.n_outputs):
-        total += exp(score_of(rows, row, output) - top)
-    return top + log(total)
 
 
 def sigmoid(score: float) -> float:

@@ -5,7 +5,7 @@ import math
 from ..layout import FIRST_QUANTILE, POWER, SLOPE, Rows
 from ..scalars import int64
 from .elementary import clip, exp, log
-from .losses import exponentiated, log_sum_exp, mean, score_of, target_of, top_output
+from .losses import exponentiated, mean, score_of, target_of, top_output
 
 LARGEST_LOG_LOSS = 36.0  # about -log of the float64 epsilon
 TINY = 1e-130
@@ -96,7 +96,8 @@ def binary_error(rows: Rows, row: int, output: int) -> float:
 
 
 def softmax_log_loss(rows: Rows, row: int, output: int) -> float:
-    loss = log_sum_exp(rows, row) - score_of(rows, row, int64(rows.targets[row]))
+    """The rows' normalisers must be up to date."""
+    loss = rows.scratch[row] - score_of(rows, row, int64(rows.targets[row]))
     return clip(loss, 0.0, LARGEST_LOG_LOSS)
 
 

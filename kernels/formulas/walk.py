@@ -41,10 +41,8 @@ def group_row(group: int, member: int, n_rows: int) -> int:
     return min(group * GROUP + member, n_rows - 1)
 
 
-def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, root: int, at: Ints) -> None:
-    """Leave in `at` the leaf that each row of a group reaches. `cells` is row-major."""
-    for member in range(GROUP):
-        at[member] = root
+def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, at: Ints) -> None:
+    """Move each row of a group from its node in `at` to its leaf. `cells` is row-major."""
     moved = 1
     while moved:
         moved = 0

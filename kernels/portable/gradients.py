@@ -3,8 +3,8 @@
 import math
 
 from ..formulas import losses, metrics
-from ..formulas.elementary import clip, exp
-from ..formulas.losses import log_sum_exp, target_of
+from ..formulas.elementary import clip, exp, log
+from ..formulas.losses import score_of, target_of
 from ..formulas.random import SKETCH, mix, tree_key, unit_fraction
 from ..layout import OUTPUT, Pairs, Rows
 from ..scalars import Floats, Ints
@@ -25,9 +25,22 @@ def weight_of(weights: Floats | None, row: int) -> float:
 
 
 def find_normalisers(team: Team, rows: Rows) -> None:
-    """Fix the softmax denominators, so that all of a round's trees see the same probabilities."""
-    for row in my_items(team, rows.n_rows):
-        rows.scratch[row] = log_sum_exp(rows, row)
+    """Put the log of each row's softmax denominator in `scratch`, which has two places a row.
+
+    They are fixed for a round, so that all of its trees see the same probabilities.
+    """
+    scratch, n_rows = rows.scratch, rows.n_rows
+    for row in my_items(team, n_rows):
+        scratch[row], scratch[n_rows + row] = rows.scores[row], 0.0
+    for output in range(1, rows.n_outputs):
+        for row in my_items(team, n_rows):
+            score = score_of(rows, row, output)
+            scratch[row] = score if score > scratch[row] else scratch[row]
+    for output in range(rows.n_outputs):
+        for row in my_items(team, n_rows):
+            scratch[n_rows + row] += exp(score_of(rows, row, output) - scratch[row])
+    for row in my_items(team, n_rows):
+        scratch[row] += log(scratch[n_rows + row])
 
 
 def _weighted(

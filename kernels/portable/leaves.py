@@ -25,7 +25,9 @@ def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, o
     """The leaf of every row, sampled or not. A lane takes a group of rows."""
     at = local_ints(GROUP)
     for group in my_items(team, divide_up(cells.n_rows, GROUP)):
-        walk_group(cells, group, links, rules, root, at)
+        for member in range(GROUP):
+            at[member] = root
+        walk_group(cells, group, links, rules, at)
         for member in range(GROUP):
             if group * GROUP + member < cells.n_rows:
                 out[group * GROUP + member] = at[member]

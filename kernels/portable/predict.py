@@ -26,7 +26,9 @@ def add_trees(team: Team, cells: Cells, trees: Trees, first: int, last: int, out
     for group in my_items(team, divide_up(cells.n_rows, GROUP)):
         output = first_output
         for tree in range(first, last):
-            walk_group(cells, group, trees.links, trees.rules, trees.roots[tree], at)
+            for member in range(GROUP):
+                at[member] = trees.roots[tree]
+            walk_group(cells, group, trees.links, trees.rules, at)
             for place in range(trees.width):
                 for member in range(GROUP):
                     row = group * GROUP + member

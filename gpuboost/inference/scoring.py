@@ -1,0 +1,153 @@
+"""Taking a user's rows through a model: choosing the device, and going a chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Device, NoUsableGPUError, choose_device, to_host
+from ..data.binning import add_statistics
+from ..data.dataset import Dataset, bins_of, open_rows
+from ..data.examples import Given
+from ..data.tables import ArrayTable, SparseTable, Table
+from ..data.targets import read_column
+from ..model.model import Model
+from ..model.schema import Schema
+from ..objectives.scores import read_offsets, starting_scores
+from .one_row import score_one_row
+from .prediction import Predictor, objective_of
+from .shap import shap_values
+
+CHUNK_BYTES = 1 << 28
+# Host rows go to a GPU when rows times trees, or rows times nodes for SHAP, come to this much.
+SMALLEST_GPU_WORK = 500_000_000
+
+Reader = Callable[[Predictor, Array | None], Array]
+
+
+class Scoring(NamedTuple):
+    """Results have a row for each row, and come back where the rows were."""
+
+    model: Model
+    request: str  # the estimator's `device`
+    n_jobs: int | None
+    owner: str
+
+    def _open(self, X: Any, given: Given) -> tuple[Table | Dataset, Given]:
+        table, given = open_rows(X, given)
+        if isinstance(table, Table):
+            table.match(self.model.schema, self.owner)
+        return table, given
+
+    def _device(self, table: Table | Dataset, work: int) -> Device:
+        if table.home is None and self.request != "cpu" and work >= SMALLEST_GPU_WORK:
+            try:
+                return choose_device("cuda" if self.request == "auto" else self.request, 1, 0, None)
+            except NoUsableGPUError:
+                pass  # the CPU gives the same bits
+        return choose_device("auto", self.n_jobs, 0, table.home)
+
+    def _start(self, table: Table | Dataset, given: Given, device: Device) -> tuple[Predictor, Any]:
+        model, n_rows = self.model, table.n_rows
+        exposure, margin = read_offsets(
+            given, n_rows, objective_of(model), model.n_outputs, device, False
+        )
+        cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
+        return Predictor(
+            device, model, cells, starting_scores(device, model.start, n_rows, margin)
+        ), exposure
+
+    def _map(self, X: Any, given: Given, read: Reader, width: int, cost: int) -> Array:
+        """`width` is about the numbers made for each row, and `cost` the work."""
+        table, given = self._open(X, given)
+        n_features = 0 if isinstance(table, SparseTable) else len(self.model.cuts.counts)
+        size = max(
+            CHUNK_BYTES // (2 * n_features + 4 * table.n_cells // table.n_rows + 32 * width), 1
+        )
+        with self._device(table, table.n_rows * cost) as device:
+            out: Array = None
+            for rows, chunk, own in _chunks(table, given, size):
+                result = read(*self._start(chunk, own, device))
+                result = to_host(result) if table.home is None else result
+                if chunk is table:
+                    return result
+                if out is None:
+                    xp = np if table.home is None else device.xp
+                    out = xp.empty((table.n_rows, *result.shape[1:]), result.dtype)
+                out[rows] = result
+        return out
+
+    def _scores(self, X: Any, given: Given, raw: bool) -> Array:
+        def read(predictor: Predictor, exposure: Array | None) -> Array:
+            predictor.add_rounds()
+            return predictor.raw_scores().T if raw else predictor.predictions(exposure)
+
+        model = self.model
+        if given.exposure is None and given.base_margin is None:
+            result = score_one_row(model, X, raw)
+            if result is not None:
+                return result
+        return self._map(X, given, read, model.n_outputs, len(model.forest.sizes))
+
+    def raw_scores(self, X: Any, given: Given) -> Array:
+        return self._scores(X, given, True)
+
+    def predictions(self, X: Any, given: Given) -> Array:
+        return self._scores(X, given, False)
+
+    def leaves(self, X: Any) -> Array:
+        n_trees = len(self.model.forest.sizes)
+        return self._map(X, Given(), lambda predictor, _: predictor.leaves(), n_trees, n_trees)
+
+    def contributions(self, X: Any, given: Given) -> Array:
+        def read(predictor: Predictor, exposure: Array | None) -> Array:
+            return shap_values(predictor.device, model, predictor.cells, predictor.raw_scores())
+
+        model = self.model
+        width = (model.schema.n_columns + 1) * model.n_outputs
+        return self._map(X, given, read, width, model.forest.value.size)
+
+    def stages(self, X: Any, given: Given) -> Iterator[tuple[Predictor, Array | None]]:
+        """The predictor after each round, and the exposure."""
+        table, given = self._open(X, given)
+        with self._device(table, 0) as device:
+            predictor, exposure = self._start(table, given, device)
+            for _ in range(self.model.n_rounds):
+                predictor.add_rounds(1)
+                yield predictor, exposure
+
+
+def _chunks(table: Table | Dataset, given: Given, size: int) -> Iterator[tuple[slice, Any, Given]]:
+    if table.n_rows <= size or isinstance(table, Dataset) or table.rows(slice(0, 1)) is None:
+        yield slice(None), table, given
+        return
+    columns = [
+        None if values is None else read_column(values, table.n_rows, name, several=True)
+        for name, values in given._asdict().items()
+    ]
+    for first in range(0, table.n_rows, size):
+        rows = slice(first, first + size)
+        yield rows, table.rows(rows), Given(*(None if c is None else c[rows] for c in columns))
+
+
+def shown_values(X: Any, schema: Schema) -> np.ndarray | None:
+    """The model's columns of a table as one host array, for display; None if it holds no values."""
+    table, _ = open_rows(X, Given())
+    if isinstance(table, ArrayTable):
+        return to_host(table.array)
+    if isinstance(table, (Dataset, SparseTable)):
+        return None
+    batches = [
+        np.column_stack([_shown(values) for values in batch])
+        for batch in table.batches(table.match(schema), table.n_rows)
+    ]
+    return np.concatenate(batches)
+
+
+def _shown(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    return (
+        array.astype(np.float64)
+        if array.dtype.kind in "biuf"
+        else np.array(values.to_pylist(), object)
+    )

@@ -1,0 +1,33 @@
+"""The kernel cache, as new processes meet it."""
+
+import os
+import subprocess
+import sys
+
+PROGRAM = "import gpuboost; print(gpuboost.exp([0.0, 1.0]))"
+EXPECTED = "[1.         2.71828183]\n"
+
+
+def start(folder):
+    environment = {**os.environ, "GPUBOOST_CACHE_DIR": str(folder)}
+    return subprocess.Popen(
+        [sys.executable, "-c", PROGRAM], env=environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def test_concurrent_processes_reuse_and_damage(tmp_path):
+    assert [process.communicate()[0] for process in [start(tmp_path), start(tmp_path)]] == [
+        EXPECTED
+    ] * 2
+    stamps = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert start(tmp_path).communicate()[0] == EXPECTED
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == stamps != {}
+    for path in stamps:
+        content = path.read_bytes()
+        path.write_bytes(content[:200] + bytes(100) + content[300:])
+    assert start(tmp_path).communicate()[0] == EXPECTED
+
+
+def test_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    assert start(tmp_path / "file" / "cache").communicate()[0] == EXPECTED
