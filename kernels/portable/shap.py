@@ -152,7 +152,8 @@ def add_contributions(
             scratch.values[top + pitch + row] = STAYS_ON
             for point in range(edges.n_points):
                 scratch.values[top + (2 + 2 * point) * pitch + row] = 1.0
-        for index in range(warp, divide_up(cells.n_rows, pitch), scratch.n_warps):
+        for turn in range(divide_up(divide_up(cells.n_rows, pitch) - warp, scratch.n_warps)):
+            index = warp + turn * scratch.n_warps
             block = _Block(
                 scratch.values, index * pitch, min(pitch, cells.n_rows - index * pitch), pitch
             )
