@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .layout import Cells, Growth
 from .linking import Kernel, Signature, Variant, flatten
+from .peers import Peers
 
 Array = Any  # of NumPy on the CPU, of CuPy on a GPU
 
@@ -47,7 +50,8 @@ class Device(ABC):
     name: str
     xp: Any  # the array module
     tuning: Tuning
-    _recording: list[Launch] | None = None
+    peers = Peers()
+    _recording: list[Launch | Callable[[], None]] | None = None
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -103,15 +107,35 @@ class Device(ABC):
         else:
             self._recording.append(launch)
 
+    def on_host(self, call: Callable[[], None]) -> None:
+        """Run Python between launches, each time that they are replayed."""
+        if self._recording is None:
+            call()
+        else:
+            self._recording.append(call)
+
+    def all_reduce(self, array: Array, operation: str) -> None:
+        if self.peers.size > 1:
+            self.on_host(partial(self.peers.combine, array, operation))
+
     def record(self, launch_kernels: Callable[[], None]) -> Callable[[], None]:
         """Note the launches that a function makes, and return a function that replays them.
 
         Arguments are fixed when recorded, so whatever varies must live in device memory.
         """
-        launches: list[Launch] = []
+        launches: list[Any] = []
         self._recording = launches
         try:
             launch_kernels()
         finally:
             self._recording = None
-        return self.prepare(launches) if launches else lambda: None
+        calls: list[Callable[[], None]] = []
+        for are_launches, items in groupby(launches, lambda item: isinstance(item, Launch)):
+            stretch = list(items)
+            calls += [self.prepare(stretch)] if are_launches else stretch
+
+        def replay() -> None:
+            for call in calls:
+                call()
+
+        return replay

@@ -25,8 +25,10 @@ LINK_SIZE = 4
 LEFT, COLUMN, RULE, DEPTH = range(LINK_SIZE)
 
 # Elements of the clock, which tells a replayed launch where training has got to.
-CLOCK_SIZE = 4
-ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT = range(CLOCK_SIZE)  # a forest counts a round for each tree
+CLOCK_SIZE = 5
+ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT, N_SAMPLED_BY_ALL = range(
+    CLOCK_SIZE
+)  # a forest counts a round for each tree
 
 # Elements of `Frontier.counts`.
 N_COUNTS = 7
@@ -123,6 +125,7 @@ class Frontier(NamedTuple):
     parents: Ints  # nodes whose entries are to be partitioned
     first_chunk: Ints  # for each parent, its first partition work item; then the total
     moved: Ints  # for each parent, entries sent left, plus those sent right times 2^32
+    lead: Ints | None  # in a cluster: for each parent, left entries less right, over all peers
     fresh: Ints  # the parents' children, left then right
     first_run: Ints  # for each fresh node, its first run; none means "by subtraction"
 

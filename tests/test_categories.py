@@ -112,7 +112,9 @@ def learn(codes, y, weights, device):
     with choose_device(device, None, 0, None) as place:
         weights = place.put(weights)
         schema = survey(table, weights, None, 256, place)
-        rows = Examples(*bin_table(table, schema, place), place.put(y), weights)
+        rows = Examples(
+            *bin_table(table, schema, place), table.numbering(place), place.put(y), weights
+        )
         statistics, rows = learn_statistics(place, rows, SQUARED_ERROR, np.zeros(1), 256, 0)
         bins = place.get(rows.cells.values)[:, 1]
     return statistics.tables[0], statistics.cuts.upper_edges(np.zeros(len(y), int), bins)

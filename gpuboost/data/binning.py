@@ -40,7 +40,9 @@ def by_column(cells: Cells, device: Device) -> Cells:
     values = device.xp.empty((cells.n_columns, cells.n_rows), "uint8")
     copy = Cells(values, cells.n_rows, cells.n_columns, 1, cells.n_rows)
     n_blocks = divide_up(cells.n_rows, binning.TRANSPOSE_BLOCK)
-    device.over_warps(binning.transpose, n_blocks, cells, copy, cost=values.size // n_blocks)
+    device.over_warps(
+        binning.transpose, n_blocks, cells, copy, cost=binning.TRANSPOSE_BLOCK * cells.n_columns
+    )
     return copy
 
 

@@ -10,6 +10,7 @@ from ..kernels.formulas.random import BIN_SAMPLE
 from ..kernels.layout import MAX_BINS
 from ..kernels.portable import cuts, sampling
 from ..model.cuts import Cuts
+from .numbering import Numbering
 
 SAMPLE_SIZE = 1 << 17
 BLOCK_CELLS = 1 << 22  # the most raw values that are held as floats at a time
@@ -22,10 +23,14 @@ def as_floats(array: Array, device: Device) -> Array:
     return place(array, device)
 
 
-def shuffled_rows(device: Device, size: int, n_rows: int, seed: int, purpose: int) -> Array:
-    """`size` distinct row numbers, the same on every device."""
+def shuffled_rows(
+    device: Device, size: int, n_rows: int, seed: int, purpose: int, numbers: Array | None = None
+) -> Array:
+    """Where a shuffle, the same on every device, sends `size` row numbers: by default the first."""
     rows = device.xp.empty(size, "int64")
-    device.over_items(sampling.shuffle_rows, size, rows, size, n_rows, seed, purpose, cost=5)
+    device.over_items(
+        sampling.shuffle_rows, size, rows, size, n_rows, numbers, seed, purpose, cost=5
+    )
     return rows
 
 
@@ -35,22 +40,32 @@ class CutFinder:
     The sample does not depend on `random_state`, so bins belong to the table and not to a fit.
     """
 
-    def __init__(self, device: Device, n_rows: int, weights: Array | None, max_bin: int) -> None:
+    def __init__(
+        self, device: Device, numbering: Numbering, weights: Array | None, max_bin: int
+    ) -> None:
         self.device, self._max_cuts = device, max_bin - 2
         xp = device.xp
         counted = None if weights is None else xp.flatnonzero(weights)
-        n_rows = n_rows if counted is None else len(counted)
-        self._partial = n_rows > SAMPLE_SIZE
+        numbering = numbering if counted is None else numbering.subset(counted, device)
+        self.size, self._partial = min(numbering.total, SAMPLE_SIZE), numbering.total > SAMPLE_SIZE
         if self._partial:
-            rows = xp.sort(shuffled_rows(device, SAMPLE_SIZE, n_rows, 0, BIN_SAMPLE))
+            wanted = xp.sort(shuffled_rows(device, SAMPLE_SIZE, numbering.total, 0, BIN_SAMPLE))
         else:
-            rows = xp.arange(n_rows)
+            wanted = xp.arange(self.size)
+        rows = numbering.local(wanted, device)
         self.rows = rows if counted is None else counted[rows]
 
+    def pooled(self, sample: Array) -> Array:
+        """A row for each feature, with every process's sampled values."""
+        device = self.device
+        if device.peers.size == 1:
+            return sample
+        return device.put(np.concatenate(device.peers.gather(device.get(sample)), axis=1))
+
     def cut(self, sample: Array) -> Cuts:
-        """`sample` has a row for each feature, and is sorted in place."""
+        """`sample` is pooled, and is sorted in place."""
         sample.sort(axis=1)
-        return self._cut_sorted(sample, np.arange(len(sample) + 1) * len(self.rows))
+        return self._cut_sorted(sample, np.arange(len(sample) + 1) * self.size)
 
     def cut_sparse(self, matrix: Any) -> Cuts:
         """The same cuts as the dense table would get."""
@@ -68,7 +83,7 @@ class CutFinder:
             bounds = device.put(starts[first : first + COLUMNS_AT_ONCE + 1])
             width = len(bounds) - 1
             found = device.xp.empty((width, MAX_BINS), "float64"), device.xp.empty(width, "int64")
-            sample = values, bounds, width, len(self.rows), self._max_cuts, self._partial
+            sample = values, bounds, width, self.size, self._max_cuts, self._partial
             device.over_items(cuts.choose_cuts, width, *sample, *found, cost=20_000)
             padded, counts = map(device.get, found)
             parts.append(Cuts(padded[np.arange(MAX_BINS) < counts[:, None]], counts))

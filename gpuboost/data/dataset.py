@@ -8,6 +8,7 @@ from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
 from .examples import Given
+from .numbering import Numbering
 from .parquet import ParquetTable, Paths, listed, open_files
 from .survey import survey
 from .tables import Table, open_table
@@ -81,6 +82,9 @@ class Dataset:
         table = ParquetTable(open_files(paths), left_out)
         columns = {role: table.read_columns(names) for role, names in roles._asdict().items()}
         return cls(table, **columns, **options)
+
+    def numbering(self, device: Device) -> Numbering:
+        return Numbering(self.n_rows)
 
     @property
     def shape(self) -> tuple[int, int]:

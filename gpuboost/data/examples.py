@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array
+from ..backend import Array, Device
 from ..kernels.layout import Cells
+from .numbering import Numbering
 
 
 class Given(NamedTuple):
@@ -26,13 +27,23 @@ class Given(NamedTuple):
 class Examples(NamedTuple):
     cells: Cells
     codes: list[tuple[Array, int]]  # for each column of many levels: its codes, and how many exist
+    numbering: Numbering
     targets: Array  # (rows,), or (outputs, rows) when each output has its own
     weights: Array | None
     exposure: Array | None = None
     margin: Array | None = None  # (outputs, rows)
     queries: Array | None = None  # each row's query, numbered from 0 with no gaps
 
-    def take(self, rows: Array) -> "Examples":
+    def count(self, device: Device) -> int:
+        """The rows of all processes that have weight."""
+        weights = self.weights
+        return (
+            self.numbering.total
+            if weights is None
+            else device.peers.total(device.xp.count_nonzero(weights))
+        )
+
+    def take(self, rows: Array, device: Device) -> "Examples":
         cells, sparsity = self.cells._replace(n_rows=len(rows)), self.cells.sparsity
         if sparsity is None:
             cells = cells._replace(values=cells.values[rows])
@@ -40,7 +51,9 @@ class Examples(NamedTuple):
             begin, end = sparsity.row_begin[rows], sparsity.row_end[rows]
             cells = cells._replace(sparsity=sparsity._replace(row_begin=begin, row_end=end))
         codes = [(values[rows], size) for values, size in self.codes]
-        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[2:])
+        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[3:])
         if queries is not None:
             queries = np.searchsorted(np.unique(queries), queries)
-        return Examples._make([cells, codes, *per_row, queries])
+        return Examples._make(
+            [cells, codes, self.numbering.subset(rows, device), *per_row, queries]
+        )

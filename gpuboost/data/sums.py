@@ -1,8 +1,9 @@
-"""Totals and means that are the same on every device."""
+"""Totals and means that are the same on every device. In a cluster they cover all peers."""
 
 from ..backend import Array, Device
 from ..kernels.formulas.fixed_point import SUM_SIZE, read_sum
 from ..kernels.layout import CLOCK_SIZE, N_SAMPLED, Pairs
+from ..kernels.peers import MAX, SUM
 from ..kernels.portable import sums
 
 
@@ -27,8 +28,10 @@ class PairSums:
         device, n_rows, size = self._device, len(self.pairs.first), len(self._results)
         device.over_items(sums.clear, size, self._results, size)
         device.over_items(sums.find_largest, n_rows, self.pairs, n_rows)
+        device.all_reduce(self.pairs.largest, MAX)
         arguments = self.pairs, self._groups, self._n_groups, None, self._clock, self.limbs
         device.over_items(sums.sum_groups, n_rows, *arguments, cost=2)
+        device.all_reduce(self.limbs, SUM)
 
     def read(self) -> list[tuple[float, float]]:
         results = self._device.get(self._results).tolist()

@@ -56,19 +56,25 @@ def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:
     return pyarrow.table({"level": levels.astype(np.int64 if whole else float) + 0, "rows": counts})
 
 
-def _find_levels(table: Table, position: int, kind: str, counted: np.ndarray | None) -> Column:
+def _merged(tallies: list[Any]) -> Any:
+    total = pyarrow.concat_tables(tallies, promote_options="permissive").drop_null()
+    total = total.group_by("level", use_threads=False).aggregate([("rows", "sum")])
+    return total.select(["level", "rows_sum"]).rename_columns(["level", "rows"])
+
+
+def _find_levels(table: Table, position: int, kind: str, counted: Any, device: Device) -> Column:
     tallies, first, name = [], 0, table.label(position)
     for [values] in table.batches([position], BLOCK_CELLS):
         if reading.suits(values, Column(kind, levels=np.zeros(1)), name, first):
             rows = None if counted is None else counted[first : first + len(values)]
             tallies.append(_tally(values, kind, rows))
         first += len(values)
-    total = pyarrow.concat_tables(tallies, promote_options="permissive").drop_null()
-    total = total.group_by("level", use_threads=False).aggregate([("rows", "sum")])
-    total = total.filter(total["rows_sum"].to_numpy() > 0).sort_by("level")
+    tallies = [part for own in device.peers.gather(tallies and [_merged(tallies)]) for part in own]
+    total = tallies[0] if len(tallies) == 1 else _merged(tallies)
+    total = total.filter(total["rows"].to_numpy() > 0).sort_by("level")
     if len(total) > MAX_LEVELS:
         raise ValueError(f"Column {name!r} has {len(total):,} levels; the limit is {MAX_LEVELS:,}.")
-    levels, counts = (total[part].to_numpy().copy() for part in ("level", "rows_sum"))
+    levels, counts = (total[part].to_numpy().copy() for part in ("level", "rows"))
     most = min(max(counts.sum() // ROWS_PER_SET_LEVEL, ALWAYS_SET_LEVELS), MOST_SET_LEVELS)
     if len(levels) <= most:
         return Column(kind, levels=levels)
@@ -76,7 +82,12 @@ def _find_levels(table: Table, position: int, kind: str, counted: np.ndarray | N
 
 
 def _find_column(
-    table: Table, position: int, opening: reading.Values, declared: bool, counted: Any
+    table: Table,
+    position: int,
+    opening: reading.Values,
+    declared: bool,
+    counted: Any,
+    device: Device,
 ) -> Column:
     kind = reading.kind_of(opening, table.label(position))
     if declared and kind not in (NUMBER, CODE, TEXT):
@@ -85,7 +96,7 @@ def _find_column(
             "it to text to treat its values as levels."
         )
     if declared or kind in (TEXT, CODE):
-        return _find_levels(table, position, TEXT if kind == TEXT else CODE, counted)
+        return _find_levels(table, position, TEXT if kind == TEXT else CODE, counted, device)
     if kind == NUMBER:
         return PLAIN
     return Column(kind, zone=reading.zone_of(opening))
@@ -97,7 +108,10 @@ def _sample_features(
     """For each of some columns, the sampled rows of its features."""
     device, first = finder.device, 0
     rows = device.get(finder.rows)
-    pieces: list[list[list[Array]]] = [[] for _ in positions]
+    widths = (special.get(position, PLAIN).n_features for position in positions)
+    pieces: list[list[list[Array]]] = [
+        [[device.xp.empty(0, "float32")] * width] for width in widths
+    ]
     for batch in table.batches(positions, BLOCK_CELLS // len(positions)):
         size = len(batch[0])
         begin, end = np.searchsorted(rows, [first, first + size])
@@ -118,7 +132,7 @@ def _level_cuts(column: Column, finder: CutFinder) -> Cuts:
     """Each code is its own bin; or, for many levels, row counts are cut at their quantiles."""
     if column.counts is None:
         return Cuts(np.arange(1.0, len(column.levels) + 1), np.array([len(column.levels)]))
-    counts, size = np.sort(column.counts), len(finder.rows)
+    counts, size = np.sort(column.counts), finder.size
     ranks = np.arange(size) * counts.sum() // size
     sample = counts[np.searchsorted(counts.cumsum(), ranks, "right")]
     return finder.cut(as_floats(sample[None], finder.device))
@@ -132,7 +146,7 @@ def _find_cuts(
     origins: dict[int, float] = {}
     own = {at: _level_cuts(column, finder) for at, column in special.items() if column.has_levels}
     sampled = [at for at in range(table.n_columns) if at not in own]
-    width = min(BLOCK_CELLS // len(finder.rows), 4096)
+    width = min(BLOCK_CELLS // finder.size, 4096)
     for first in range(0, len(sampled), width):
         positions = sampled[first : first + width]
         if isinstance(table, ArrayTable) and not special:
@@ -141,8 +155,10 @@ def _find_cuts(
             sample = as_floats(picked, device).T.copy()
         else:
             samples = _sample_features(table, positions, special, finder)
-            sample = device.xp.stack([features[0] for features in samples])
-            calendar += [finder.cut(device.xp.stack(f[1:])) for f in samples if len(f) > 1]
+            sample = finder.pooled(device.xp.stack([features[0] for features in samples]))
+            calendar += [
+                finder.cut(finder.pooled(device.xp.stack(f[1:]))) for f in samples if len(f) > 1
+            ]
         parts.append(finder.cut(sample))
         origins |= {positions[at]: origin for at, origin in find_origins(sample, device).items()}
     cuts = Cuts.join(parts)
@@ -156,7 +172,7 @@ def survey(
     table: Table, weights: Array | None, categorical: Any, max_bin: int, device: Device
 ) -> Schema:
     """Rows of weight 0 play no part."""
-    finder = CutFinder(device, table.n_rows, weights, max_bin)
+    finder = CutFinder(device, table.numbering(device), weights, max_bin)
     declared = declared_positions(categorical, table)
     if isinstance(table, SparseTable) and not declared:
         return Schema(table.n_columns, None, {}, finder.cut_sparse(table.matrix))
@@ -166,8 +182,8 @@ def survey(
         counted = None if weights is None else weights > 0
         if counted is not None and table.home is None:
             counted = device.get(counted)
-        for position, opening in zip(positions, next(table.batches(positions, 1)), strict=True):
-            column = _find_column(table, position, opening, position in declared, counted)
+        for position, opening in zip(positions, table.openings(positions), strict=True):
+            column = _find_column(table, position, opening, position in declared, counted, device)
             if column is not PLAIN:
                 special[position] = column
     cuts, origins = _find_cuts(table, special, finder)

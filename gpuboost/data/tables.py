@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow
 import scipy.sparse
 
-from ..backend import Array, as_array, gpu_of
+from ..backend import Array, Device, as_array, gpu_of
 from ..model.schema import Name, Schema
+from .numbering import Numbering
 from .values import Values, from_python
 
 MAX_ROWS = 2**31 - 1
@@ -21,11 +22,12 @@ MAX_COLUMNS = 1 << 22
 
 class Table(ABC):
     home: int | None = None  # the card that holds it
+    may_be_empty = False
     first_row = 0  # its place in the table that it was cut from
 
     def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
         self.n_rows, self.n_columns, self.n_cells = n_rows, n_columns, n_rows * n_columns
-        if n_rows == 0 or n_columns == 0:
+        if (n_rows == 0 and not self.may_be_empty) or n_columns == 0:
             raise ValueError(
                 f"X is empty: it has 0 {'sample' if n_columns else 'feature'}(s) "
                 f"(shape=({n_rows}, {n_columns})) while a minimum of 1 is required."
@@ -36,6 +38,13 @@ class Table(ABC):
                 f"are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
             )
         self.names = None if names is None else _checked_names(names)
+
+    def numbering(self, device: Device) -> Numbering:
+        return Numbering(self.n_rows)
+
+    def openings(self, positions: Sequence[int]) -> list[Values]:
+        """A first value of each of some columns, to tell their kinds by."""
+        return next(self.batches(positions, 1))
 
     def label(self, position: int) -> Name:
         return position if self.names is None else self.names[position]

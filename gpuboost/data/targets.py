@@ -37,9 +37,9 @@ def refuse(bad: Array, values: Array, name: str, reason: str) -> None:
         raise ValueError(f"{name} holds {value!r} in row {place % values.shape[-1]:,}. {reason}")
 
 
-def has_several_columns(values: Any) -> bool:
-    shape = getattr(values, "shape", None) or as_array(values).shape
-    return len(shape) == 2 and shape[1] > 1
+def count_columns(values: Any, n_rows: int) -> int:
+    column = read_column(values, n_rows, "y", several=True)
+    return 1 if column.ndim == 1 else int(column.shape[1])
 
 
 def read_numbers(
@@ -93,7 +93,8 @@ def read_exposure(values: Any, n_rows: int, device: Device, zero_allowed: bool) 
 def read_margin(values: Any, n_rows: int, n_outputs: int, device: Device) -> Array | None:
     if values is None:
         return None
-    margin = read_targets(values, n_rows, device, "base_margin").reshape(-1, n_rows)
+    margin = read_targets(values, n_rows, device, "base_margin")
+    margin = margin if margin.ndim == 2 else margin[None]
     if len(margin) != n_outputs:
         raise ValueError(
             f"base_margin has {len(margin)} column(s), but the model has {n_outputs} output(s)."
@@ -119,12 +120,12 @@ def read_weights(values: Any, n_rows: int, device: Device) -> Array | None:
 
 
 def normalise_weights(weights: Array, device: Device) -> Array:
-    largest = float(weights.max())
+    largest = max(device.peers.gather(float(weights.max()) if len(weights) else 0.0))
     if largest == 0:
         raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
     weights = weights / largest
     [(total, _)] = sum_pairs(device, weights, weights)
-    return weights * (int(device.xp.count_nonzero(weights)) / total)
+    return weights * (device.peers.total(device.xp.count_nonzero(weights)) / total)
 
 
 def _is_missing(label: Any) -> bool:
@@ -151,13 +152,17 @@ def find_classes(labels: Array, weights: Array | None, device: Device) -> np.nda
         labels = labels[device.get(counted) if gpu_of(labels) is None else as_array(counted)]
     try:
         distinct = np.array(list(set(labels)), object) if labels.dtype.kind == "O" else labels
-        classes = to_host(np.unique(distinct))
+        own = to_host(np.unique(distinct))[: MAX_CLASSES + 1]
+        classes = np.unique(
+            np.concatenate([part for part in device.peers.gather(own) if len(part)])
+        )
     except TypeError as error:
         raise ValueError(f"y mixes labels of types that cannot be ordered: {error}.") from error
     fractions = [c for c in classes[: MAX_CLASSES + 1].tolist() if isinstance(c, float) and c % 1]
     if len(classes) > MAX_CLASSES or (fractions and len(classes) > 2):
         raise ValueError(
-            f"Unknown label type: y has {len(classes):,} distinct values and looks continuous. "
+            f"Unknown label type: y has {len(classes):,} or more distinct values and looks "
+            "continuous. "
             f"Use GPUBoostRegressor for quantities. Labels are at most {MAX_CLASSES:,} classes, "
             "not named by fractions."
         )

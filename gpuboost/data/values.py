@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
-from ..backend import Array, array_module
+from ..backend import Array, array_module, to_host
 from ..model.schema import (
-    CALENDAR_PARTS,
     CODE,
     DURATION,
     FIRST_CODE,
@@ -90,6 +89,18 @@ def take(values: Values, rows: Array) -> Values:
     if _is_arrow(values):
         return _plain_text(values).take(rows)
     return values[array_module(values).asarray(rows)]
+
+
+def detached(values: Values) -> Values:
+    """A host copy that does not hold on to the column that it was cut from."""
+    if not _is_arrow(values):
+        return to_host(values).copy()
+    plain = pyarrow.concat_arrays([_decoded(values)])
+    return plain.dictionary_encode() if types.is_dictionary(values.type) else plain
+
+
+def has_type(values: Values) -> bool:
+    return not (_is_arrow(values) and types.is_null(values.type))
 
 
 def kind_of(values: Values, name: Name) -> str:
@@ -230,7 +241,7 @@ def read_features(
     if not suits(values, column, name, first_row):
         missing = np.full(len(values), np.nan)
         codes = None if column.counts is None else np.full(len(values), MISSING_CODE, np.int32)
-        return [missing] * (1 + len(CALENDAR_PARTS) * (column.kind == TIMESTAMP)), codes
+        return [missing] * column.n_features, codes
     if column.has_levels:
         codes = read_codes(values, column)
         xp = array_module(codes)

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..backend import Array, choose_device, to_host
+from ..backend import Array, Device, choose_device, to_host
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..inference.description import importance, node_table
@@ -71,7 +71,17 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         After Ctrl-C the estimator holds the rounds that were finished.
         """
         extras = sample_weight_eval_set, exposure_eval_set, base_margin_eval_set, eval_qid
-        sets = _pair_up(eval_set, extras)
+        given = Given(y, sample_weight, exposure, base_margin, qid)
+        return self._fit_given(X, given, _pair_up(eval_set, extras), init_model)
+
+    def _fit_given(
+        self,
+        X: Any,
+        given: Given,
+        sets: Sequence[Any],
+        init_model: Any,
+        device: Device | None = None,
+    ) -> Self:
         check_values(self, has_eval_set=bool(sets))
         initial = None
         if init_model is not None:
@@ -80,8 +90,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         checkpoints = [each for each in self.callbacks or () if isinstance(each, Checkpoint)]
         saved = next((read_state(c.path) for c in checkpoints if os.path.exists(c.path)), None)
         seed = saved.samples[-1].seed if saved else None
-        given = Given(y, sample_weight, exposure, base_margin, qid)
-        with prepared_job(self, X, given, sets, initial, seed) as (job, as_state):
+        with prepared_job(self, X, given, sets, initial, seed, device) as (job, as_state):
             for checkpoint in checkpoints:
                 checkpoint.start(job, saved.job_digest if saved else None)
             try:

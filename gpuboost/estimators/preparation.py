@@ -1,7 +1,7 @@
 """From what was passed to `fit`, to a job on a device."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -56,7 +56,7 @@ def _read_validation(
                 raise ValueError(f"Training has {name}, so pass {name}_eval_set too.")
         weights = reading.read_weights(given.sample_weight, table.n_rows, device)
         fields = _read_fields(given, table.n_rows, task, weights, device)
-        return Examples(*bins_of(table, schema, device), *fields)
+        return Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
     except ValueError as error:
         raise ValueError(f"In eval_set[{index}]: {error}") from error
 
@@ -94,18 +94,15 @@ def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
     if objective.has_log_link:
         start = find_start(device, rows, objective, task.n_outputs, None)
         mean_hessian = Scores(device, rows, objective, start).mean_hessian()
-    n_rows = (
-        rows.cells.n_rows if rows.weights is None else int(device.xp.count_nonzero(rows.weights))
-    )
     n_features = len(schema.sources(task.n_outputs))
-    return Facts(n_rows, n_features, task.n_outputs, objective, mean_hessian)
+    return Facts(rows.count(device), n_features, task.n_outputs, objective, mean_hessian)
 
 
 def _continuing_task(
     task_for: Callable[..., Task], initial: Fitted, y: Any, n_rows: int, device: Device
 ) -> Task:
     """New rows need not hold every class, so the model's own classes stand in for them."""
-    if initial.classes is None or reading.has_several_columns(y):
+    if initial.classes is None or reading.count_columns(y, n_rows) > 1:
         return task_for(y, n_rows, None, device)
     return task_for(initial.classes, len(initial.classes), None, device)
 
@@ -128,9 +125,10 @@ def prepared_job(
     estimator: Any,
     X: Any,
     given: Given,
-    sets: list[tuple[Any, Given]],
+    sets: Sequence[tuple[Any, Given]],
     initial: Fitted | None = None,
     seed: int | None = None,
+    device: Device | None = None,
 ) -> Iterator[tuple[Job, Callable[[Outcome], Fitted]]]:
     """A job on an open device, and a function that turns its outcome into an estimator's state."""
     table, given = open_rows(X, given)
@@ -139,7 +137,9 @@ def prepared_job(
         seed = (
             secrets.randbits(63) if estimator.random_state is None else int(estimator.random_state)
         )
-    with choose_device(estimator.device, estimator.n_jobs, table.n_cells, table.home) as device:
+    with device or choose_device(
+        estimator.device, estimator.n_jobs, table.n_cells, table.home
+    ) as device:
         weights = reading.read_weights(given.sample_weight, n_rows, device)
         if initial:
             task = _continuing_task(task_for, initial, given.y, n_rows, device)
@@ -149,7 +149,7 @@ def prepared_job(
         schema = (
             initial.model.schema if initial else _find_schema(estimator, table, weights, device)
         )
-        training = Examples(*bins_of(table, schema, device), *fields)
+        training = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
         training = _with_class_weights(training, estimator, task, device)
         validation = {
             f"validation_{index}": _read_validation(index, values, given, task, schema, device)

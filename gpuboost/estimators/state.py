@@ -96,7 +96,7 @@ def _read_samples(entries: list[Any], masks: np.ndarray) -> list[RowSample]:
     samples = []
     for *numbers, n_masks in entries:
         first_draw, n_rows, size, seed = map(int, numbers)
-        require(0 < size <= n_rows < 2**31 and 0 <= seed < 2**63, "a row sample is impossible")
+        require(0 < size <= n_rows <= 2**34 and 0 <= seed < 2**63, "a row sample is impossible")
         own = None
         if n_masks is not None:
             n_bytes = (n_rows + 7) // 8

@@ -42,10 +42,9 @@ class Task(NamedTuple):
             y, n_rows, device
         )
         expected = 1 if self.objective.quantiles else self.n_outputs
-        if targets.size != expected * n_rows:
-            raise ValueError(
-                f"y has {targets.size // n_rows} column(s), but this model takes {expected}."
-            )
+        found = len(targets) if targets.ndim == 2 else 1
+        if found != expected:
+            raise ValueError(f"y has {found} column(s), but this model takes {expected}.")
         self.objective.check_targets(targets)
         return targets
 
@@ -82,16 +81,14 @@ def _objective(parameters: Any, *tasks: str) -> Objective:
     )
 
 
-def _n_columns(y: Any, n_rows: int) -> int:
-    return reading.read_column(y, n_rows, "y", several=True).size // n_rows
-
-
 def regression_task(
     parameters: Any, y: Any, n_rows: int, weights: Array | None, device: Device
 ) -> Task:
     objective = _objective(parameters, QUANTITY)
     single = objective.has_log_link
-    return Task(objective, len(objective.quantiles) or (1 if single else _n_columns(y, n_rows)))
+    return Task(
+        objective, len(objective.quantiles) or (1 if single else reading.count_columns(y, n_rows))
+    )
 
 
 def ranking_task(
@@ -105,7 +102,7 @@ def ranking_task(
 def classification_task(
     parameters: Any, y: Any, n_rows: int, weights: Array | None, device: Device
 ) -> Task:
-    n_labels = _n_columns(y, n_rows)
+    n_labels = reading.count_columns(y, n_rows)
     if n_labels > 1:
         return Task(_objective(parameters, MULTILABEL), n_labels, np.arange(n_labels))
     classes = reading.find_classes(reading.read_labels(y, n_rows), weights, device)

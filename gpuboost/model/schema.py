@@ -55,6 +55,11 @@ class Column:
     def has_levels(self) -> bool:
         return self.kind in (TEXT, CODE)
 
+    @property
+    def n_features(self) -> int:
+        """Not counting target statistics."""
+        return 1 + len(CALENDAR_PARTS) * (self.kind == TIMESTAMP)
+
     @cached_property
     def code_of(self) -> dict[Any, int]:
         codes = {level: code for code, level in enumerate(self.levels.tolist(), FIRST_CODE)}

@@ -1,14 +1,25 @@
 """Giving leaves the values that minimise the loss over their sampled rows."""
 
-from ..backend import Array
+from functools import partial
+
+from ..backend import Array, Device
 from ..kernels.formulas.fixed_point import SUM_SIZE
 from ..kernels.layout import Pairs, Penalties, Steps
+from ..kernels.peers import MAX, SUM
 from ..kernels.portable import leaves, quantiles, sums
 from ..kernels.portable.quantiles import KEY_BITS, Leaves, Selection
 from .losses import NEWTON, REWEIGHTED
 from .scores import Scores
 
 REWEIGHTINGS = 4
+
+
+def _pool_counts(device: Device, selection: Selection) -> None:
+    """Leave the counts of all copies on all peers in the first copy."""
+    copies = selection.counts.reshape(selection.n_copies, -1)
+    copies[0] = copies.sum(axis=0)
+    copies[1:] = 0
+    device.peers.combine(copies[0], SUM)
 
 
 class LeafSolver:
@@ -22,7 +33,7 @@ class LeafSolver:
         if scores.objective.leaves != NEWTON:
             # Wider digits mean fewer passes over the rows, but more counters to go through.
             n_copies = self._device.tuning.n_copies
-            rows_each = scores.rows.n_rows // (max_nodes * n_copies)
+            rows_each = scores.examples.numbering.total // (8 * max_nodes * self._device.peers.size)
             bits = 8 if rows_each >= 64 else 4 if rows_each >= 2 else 2
             counters = xp.zeros(n_copies * max_nodes << bits, "int64")
             per_node = xp.empty((3, max_nodes), "int64")
@@ -32,6 +43,7 @@ class LeafSolver:
         sample = self._sample
         arguments = pairs, sample.leaves, self._max_nodes, sample.listed, sample.clock, self._sums
         self._device.over_items(sums.sum_groups, sample.rows.n_rows, *arguments, cost=2)
+        self._device.all_reduce(self._sums, SUM)
 
     def newton(self, pairs: Pairs, penalties: Penalties) -> None:
         """Also finds each leaf's cover."""
@@ -45,11 +57,14 @@ class LeafSolver:
         n_rows, n_nodes = sample.rows.n_rows, self._max_nodes
         for n_known in range(0, KEY_BITS, selection.digit_bits):
             device.over_items(quantiles.count_digits, n_rows, sample, selection, n_known, cost=2)
+            if device.peers.size > 1:
+                device.on_host(partial(_pool_counts, device, selection))
             cost = selection.n_copies << selection.digit_bits
             device.over_warps(
                 quantiles.choose_digits, n_nodes, sample, steps, selection, n_known, cost=cost
             )
         device.over_items(quantiles.find_residuals, n_rows, sample, selection, cost=2)
+        device.all_reduce(selection.found, MAX)
         device.over_items(quantiles.quantile_steps, n_nodes, steps, selection)
         for _ in range(REWEIGHTINGS if self._scores.objective.leaves == REWEIGHTED else 0):
             device.over_items(
@@ -57,5 +72,6 @@ class LeafSolver:
             )
             device.over_items(sums.clear, 2, pairs.largest, 2)
             device.over_items(sums.find_largest, n_rows, pairs, n_rows)
+            device.all_reduce(pairs.largest[:2], MAX)
             self._sum(pairs)
             device.over_items(quantiles.shift_steps, n_nodes, steps, self._sums, pairs.largest)

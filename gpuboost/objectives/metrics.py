@@ -195,9 +195,17 @@ def _find(request: Any, task: str) -> Metric:
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 
+def _listed(request: Any) -> list[Any]:
+    return [request] if isinstance(request, str) or callable(request) else list(request)
+
+
+def needs_all_rows(request: Any) -> bool:
+    """Whether some metric is more than a sum over rows, and so cannot be split among processes."""
+    return any(callable(each) or each in _named(*_AREAS) for each in _listed(request))
+
+
 def choose_metrics(request: Any, objective: Objective) -> dict[str, Metric]:
-    request = objective.metric if request is None else request
-    requests = [request] if isinstance(request, str) or callable(request) else request
+    requests = _listed(objective.metric if request is None else request)
     chosen = {_name_of(each): _find(each, objective.task) for each in requests}
     if len(chosen) < len(requests):
         raise ValueError("Two of the eval_metric entries have the same name.")

@@ -133,7 +133,7 @@ class Scores:
         pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
         self.find_gradients(weights, True, xp.zeros(CLOCK_SIZE, "int64"), pairs)
         [(_, total)] = sum_pairs(self.device, pairs.first, pairs.second)
-        return total / (n_rows if weights is None else int(xp.count_nonzero(weights)))
+        return total / self.examples.count(self.device)
 
 
 def predictions(device: Device, objective: Objective, scores: Array) -> Array:

@@ -25,7 +25,7 @@ def weights_of(device: Device, examples: Examples) -> Array:
 def _means(device: Device, examples: Examples) -> list[float]:
     """For each unit of exposure, over the cells that have a target."""
     xp, means = device.xp, []
-    for targets in examples.targets.reshape(-1, examples.cells.n_rows):
+    for targets in examples.targets if examples.targets.ndim == 2 else [examples.targets]:
         weights = xp.where(xp.isnan(targets), 0.0, weights_of(device, examples))
         sizes = weights if examples.exposure is None else weights * examples.exposure
         [(total, size)] = sum_pairs(device, xp.nan_to_num(targets) * weights, sizes)

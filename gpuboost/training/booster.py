@@ -6,6 +6,7 @@ from typing import Any
 
 from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import Penalties
+from ..kernels.peers import MAX
 from ..kernels.portable import constraints, gradients, leaves, sums
 from ..kernels.portable.quantiles import Leaves
 from ..objectives.leaves import LeafSolver
@@ -149,6 +150,7 @@ class Booster:
                     gradients.select_output, self.sampler.clock, place, pairs.largest
                 )
                 self._find_gradients()
+                device.all_reduce(pairs.largest[:2], MAX)
             self._add_leaves(place)
         device.on_one_warp(leaves.close_tree, growth.frontier.counts, self.collector.log)
 

@@ -1,18 +1,27 @@
 """The one grower: the launches that turn gradients into the shape of a tree, on any device."""
 
+from functools import partial
+
 import numpy as np
 
 from ..backend import Device
 from ..data.binning import by_column, empty_cells
-from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE, ROWS_PER_SPARE_ENTRY, SPARE_ENTRIES
+from ..kernels.formulas.fixed_point import (
+    MAGNITUDES_SIZE,
+    MASS,
+    ROWS_PER_SPARE_ENTRY,
+    SPARE_ENTRIES,
+)
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
+from ..kernels.peers import MAX, SUM
 from ..kernels.portable import constraints, frontier, rounding, sampling, sets, sparse, split
-from . import workspace
+from . import exchange, workspace
 from .parameters import Parameters
 from .sampler import Sampler
 
 # At or below this share of columns, copying a tree's columns costs less than summing them all.
 GATHER_SHARE = 0.5
+MOST_SPARE_ENTRIES = 1 << 22  # every peer must have room for them all
 
 
 class Grower:
@@ -39,9 +48,9 @@ class Grower:
             self._summed_cells = empty_cells(device, cells.n_rows, self._columns.per_tree)
         n_places = int(features.n_bins.sum())
         self.limits = workspace.plan_limits(
-            device, parameters, sampler.size, n_places, self._summed_cells
+            device, parameters, sampler.total_size, n_places, self._summed_cells
         )
-        spare = cells.n_rows // ROWS_PER_SPARE_ENTRY
+        spare = min(sampler.numbering.total // ROWS_PER_SPARE_ENTRY, MOST_SPARE_ENTRIES)
         n_entries = sampler.size + 2 * spare
         self.growth = workspace.allocate_growth(device, self.limits, n_entries, features)
         self.best = workspace.allocate_splits(device, 2 * self.limits.max_leaves - 1)
@@ -76,8 +85,17 @@ class Grower:
         device, columns, size = self._device, self._columns, self._sampler.size
         listed, clock = self._sampler.listed, self._sampler.clock
         n_rows = self._cells.n_rows
+        device.all_reduce(self.pairs.largest[:MASS], MAX)
         device.over_items(rounding.weigh_gradients, n_rows, self.pairs, n_rows)
-        arguments = self.pairs, listed, self._seed, clock, self.growth
+        device.all_reduce(self.pairs.largest[MASS:SPARE_ENTRIES], SUM)
+        arguments = (
+            self.pairs,
+            listed,
+            self._sampler.numbering.numbers,
+            self._seed,
+            clock,
+            self.growth,
+        )
         device.over_items(rounding.round_gradients, size, *arguments, cost=2)
         if columns.per_tree < columns.n_columns:
             device.over_items(sampling.sample_columns, columns.per_tree, columns, self._seed, clock)
@@ -92,6 +110,8 @@ class Grower:
     def grow_step(self) -> None:
         """Find splits for the children of the last batch, then split the next batch."""
         self._device.partition(self.growth, self._partition_cells)
+        if self._device.peers.size > 1:
+            self._device.on_host(partial(exchange.pool_leads, self._device, self.growth))
         arguments = self.growth.nodes, self.growth.frontier, self.limits
         self._device.on_one_warp(frontier.plan_histograms, *arguments)
         self._search_fresh_nodes()
@@ -120,6 +140,8 @@ class Grower:
         device, growth, search, clock = self._device, self.growth, self._search, self._sampler.clock
         n_fresh, width = self.limits.reserved_slots, self._columns.per_tree
         self._build_histograms()
+        if device.peers.size > 1:
+            device.on_host(partial(exchange.pool_histograms, device, growth, clock))
         if search.offered is not None:
             draw = self._columns, self._seed, clock, search.offered
             device.over_items(sampling.offer_columns, n_fresh * width, growth, *draw, cost=100)

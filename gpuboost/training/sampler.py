@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, as_array, to_host
+from ..data.numbering import Numbering
 from ..data.sums import PairSums
 from ..kernels.layout import CLOCK_SIZE, ROUND
+from ..kernels.peers import SUM
 from ..kernels.portable import gradients, importance, sampling
 from ..kernels.scalars import divide_up
 from ..objectives.scores import Scores
@@ -28,12 +30,14 @@ class RowSample(NamedTuple):
     def rows(self, draw: int, device: Device) -> np.ndarray:
         if self.masks is None:
             mask = device.xp.empty(self.n_rows, "uint8")
-            _mark(device, mask, self.size, self.seed, _clock_at(device, draw))
+            _mark(
+                device, mask, Numbering(self.n_rows), self.size, self.seed, _clock_at(device, draw)
+            )
             return np.flatnonzero(device.get(mask))
         if draw - self.first_draw >= len(self.masks):
             raise ValueError(
-                f"That sample was not kept. Samples that a seed alone does not give are kept up "
-                f"to {MASK_BYTES >> 20} MB, at a bit a row, which was {len(self.masks)} of them."
+                "That sample was not kept. Samples that a seed alone does not give are kept at a "
+                f"bit a row up to {MASK_BYTES >> 20} MB, and not at all in a cluster."
             )
         return np.flatnonzero(np.unpackbits(self.masks[draw - self.first_draw], count=self.n_rows))
 
@@ -44,8 +48,12 @@ def _clock_at(device: Device, draw: int) -> Array:
     return clock
 
 
-def _mark(device: Device, mask: Array, size: int, seed: int, clock: Array) -> None:
-    device.over_items(sampling.mark_sample, len(mask), mask, len(mask), size, seed, clock, cost=3)
+def _mark(
+    device: Device, mask: Array, numbering: Numbering, size: int, seed: int, clock: Array
+) -> None:
+    device.over_items(
+        sampling.mark_sample, len(mask), mask, len(mask), *numbering, size, seed, clock, cost=3
+    )
 
 
 def _mask_of(chosen: Any, n_rows: int, round_index: int) -> np.ndarray:
@@ -73,21 +81,23 @@ class Sampler:
         self._scores, self._seed, self._draws = scores, seed, draws
         self._device, self._n_rows = scores.device, scores.rows.n_rows
         xp, n_rows, share = self._device.xp, self._n_rows, parameters.subsample
-        method = parameters.sampling_method
+        method, self.numbering = parameters.sampling_method, scores.examples.numbering
         self._choose = method if callable(method) else None
         self._by_gradient = method == "gradient_based"
-        n_units = scores.ranking.n_queries if scores.ranking else n_rows
+        n_units = scores.ranking.n_queries if scores.ranking else self.numbering.total
         self._n_chosen = max(round(share * n_units), 1)
         samples = bool(self._choose) or self._n_chosen < n_units
         irregular = samples and (method != "uniform" or scores.ranking is not None)
-        self.size = self._n_chosen if samples and not irregular else n_rows
+        self.total_size = self._n_chosen if samples and not irregular else self.numbering.total
+        self.size = min(self.total_size, n_rows)
         self.clock, self.weights = _clock_at(self._device, draws.start - 1), scores.examples.weights
         self.mask = xp.empty(n_rows, "uint8") if samples else None
         self.listed = xp.empty(n_rows, "uint32") if samples else None
         self._log = None
         if irregular:
             n_bytes = divide_up(n_rows, 8)
-            self._log = xp.empty((min(MASK_BYTES // n_bytes, len(draws)), n_bytes), "uint8")
+            n_kept = MASK_BYTES // n_bytes if self._device.peers.size == 1 else 0
+            self._log = xp.empty((min(n_kept, len(draws)), n_bytes), "uint8")
         if scores.ranking:
             self._query_mask = xp.empty(n_units, "uint8")
         if self._by_gradient:
@@ -95,7 +105,7 @@ class Sampler:
             self._size_sums = PairSums(self._device, sizes, sizes)
             state = xp.empty(1), xp.empty(2, "int64")
             self._chances = importance.Chances(
-                sizes, n_rows, share * n_rows + 0.0, FLOOR * share, *state
+                sizes, n_rows, self.numbering.numbers, float(share * n_units), FLOOR * share, *state
             )
         self._draw = self._device.record(self._launch)
 
@@ -111,6 +121,7 @@ class Sampler:
         device.on_one_warp(importance.guess_threshold, chances, sums.limbs, sums.pairs.largest)
         for _ in range(TUNINGS):
             device.over_items(importance.total_chances, n_rows, chances)
+            device.all_reduce(chances.totals, SUM)
             device.on_one_warp(importance.tune_threshold, chances)
         draw = weights, self._seed, self.clock, self.mask, self.weights
         device.over_items(importance.mark_by_chance, n_rows, chances, *draw, cost=2)
@@ -123,11 +134,18 @@ class Sampler:
         if self._by_gradient:
             self._mark_by_gradient()
         elif self._choose is None and self._scores.ranking:
-            _mark(device, self._query_mask, self._n_chosen, self._seed, clock)
+            _mark(
+                device,
+                self._query_mask,
+                Numbering(len(self._query_mask)),
+                self._n_chosen,
+                self._seed,
+                clock,
+            )
             queries = self._query_mask, self._scores.examples.queries
             device.over_items(sampling.spread_marks, n_rows, *queries, n_rows, mask)
         elif self._choose is None:
-            _mark(device, mask, self._n_chosen, self._seed, clock)
+            _mark(device, mask, self.numbering, self._n_chosen, self._seed, clock)
         if self._log is not None:
             kept = self._draws.start, self._draws.start + len(self._log)
             device.over_items(
@@ -147,4 +165,4 @@ class Sampler:
     def history(self, end_draw: int) -> RowSample:
         first, log = self._draws.start, self._log
         masks = None if log is None else self._device.get(log[: max(end_draw - first, 0)])
-        return RowSample(first, self._n_rows, self.size, self._seed, masks)
+        return RowSample(first, self.numbering.total, self.total_size, self._seed, masks)

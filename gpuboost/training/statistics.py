@@ -42,7 +42,7 @@ def learn_statistics(
     xp, n_rows = device.xp, training.cells.n_rows
     outputs = sorted(np.argsort(-start, kind="stable")[:MOST_OUTPUTS].tolist())
     cells = widened(training.cells, len(outputs) * len(training.codes), device)
-    finder = CutFinder(device, n_rows, training.weights, int(max_bin))
+    finder = CutFinder(device, training.numbering, training.weights, int(max_bin))
     scores, clock = Scores(device, training, objective, start), xp.zeros(CLOCK_SIZE, "int64")
     scores.prepare()
     pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
@@ -61,7 +61,9 @@ def learn_statistics(
             smoothing *= scores.mean_hessian()
         for codes, n_codes in training.codes:
             n_groups = n_codes * GROUPS_PER_LEVEL
-            device.over_items(assign_groups, n_rows, codes, n_rows, seed, groups)
+            device.over_items(
+                assign_groups, n_rows, codes, n_rows, training.numbering.numbers, seed, groups
+            )
             sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
             sums.launch()
             values = xp.empty(n_groups)
@@ -69,7 +71,7 @@ def learn_statistics(
             device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
             values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
             own = values[groups]
-            cuts.append(finder.cut(own[finder.rows][None]))
+            cuts.append(finder.cut(finder.pooled(own[finder.rows][None])))
             feature = training.cells.n_columns + len(tables)
             bin_block(device, own[:, None], cut_table(cuts[-1], device), cells, 0, feature)
             tables.append(device.get(values[N_FOLDS::GROUPS_PER_LEVEL]))

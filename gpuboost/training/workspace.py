@@ -91,11 +91,17 @@ def allocate_order(device: Device, n_fresh: int, features: Features) -> LevelOrd
 def allocate_growth(device: Device, limits: Limits, n_entries: int, features: Features) -> Growth:
     xp, n_nodes, n_fresh = device.xp, 2 * limits.max_leaves - 1, limits.reserved_slots
     nodes = Nodes(xp.empty((n_nodes, layout.LINK_SIZE), "int32"), *xp.empty((6, n_nodes), "int64"))
+    parents, first_chunk, moved, fresh, first_run = xp.empty((5, n_fresh + 1), "int64")
     frontier = Frontier(
         xp.empty(layout.N_COUNTS, "int64"),
         xp.empty(n_nodes, "int64"),
         xp.empty(limits.n_slots, "int64"),
-        *xp.empty((5, n_fresh + 1), "int64"),
+        parents,
+        first_chunk,
+        moved,
+        xp.empty(n_fresh, "int64") if device.peers.size > 1 else None,
+        fresh,
+        first_run,
     )
     n_bins = features.n_bins
     slot_size = 2 * int(n_bins.sum())

@@ -33,6 +33,11 @@ def tree_key(seed: int, purpose: int, clock: Ints) -> int:
     return mix(round_key(seed, purpose, clock[ROUND]), clock[OUTPUT])
 
 
+def row_number(numbers: Ints | None, row: int) -> int:
+    """A row's number among the rows of all processes."""
+    return row if numbers is None else numbers[row]
+
+
 class Permutation(NamedTuple):
     """A keyed shuffle of `range(size)`: a Feistel network on a grid just large enough.
 

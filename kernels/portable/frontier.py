@@ -19,6 +19,7 @@ from ..layout import (
     N_FRESH,
     N_NODES,
     N_SAMPLED,
+    N_SAMPLED_BY_ALL,
     NEXT_ITEM,
     OPEN_HEAD,
     OPEN_TAIL,
@@ -60,6 +61,7 @@ def start_tree(
         frontier.free_slots[index] = limits.n_slots - 1 - index
     if lane() == 0:
         clock[OUTPUT] += 1
+        clock[N_SAMPLED_BY_ALL] = clock[N_SAMPLED]
         largest[0] = largest[1] = largest[MASS] = largest[MASS + 1] = 0
         _make_leaf(nodes, 0, 0, 0, 0, 0)
         nodes.begin[0], nodes.end[0], nodes.slot[0] = 0, clock[N_SAMPLED], 0
@@ -155,11 +157,15 @@ def split_batch(team: Team, nodes: Nodes, best: Splits, frontier: Frontier, limi
         frontier.first_chunk[n_pairs] = n_chunks
 
 
+def _lead(leads: Ints | None, pair: int, own: int) -> int:
+    return own if leads is None else leads[pair]
+
+
 def _rows_to_sum(nodes: Nodes, frontier: Frontier, index: int) -> int:
     """A fresh node's row count, or -1 if it is its parent's histogram minus its sibling's."""
     moved = frontier.moved[index >> 1]
     n_left, n_right = moved & 0xFFFFFFFF, moved >> 32
-    larger_side = 0 if n_left > n_right else 1
+    larger_side = 0 if _lead(frontier.lead, index >> 1, n_left - n_right) > 0 else 1
     if (index & 1) == larger_side and nodes.slot[frontier.parents[index >> 1]] >= 0:
         return -1
     return n_right if index & 1 else n_left

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..formulas.elementary import clip
 from ..formulas.fixed_point import read_sum
-from ..formulas.random import ROW_SAMPLE, mix, round_key, unit_fraction
+from ..formulas.random import ROW_SAMPLE, mix, round_key, row_number, unit_fraction
 from ..layout import ROUND
 from ..scalars import Floats, Ints, float64, int64
 from ..team import Team, lane, my_items
@@ -22,6 +22,7 @@ CHANCE_SCALE = 2.0**24
 class Chances(NamedTuple):
     sizes: Floats
     n_rows: int
+    numbers: Ints | None
     wanted: float  # the expected number of rows
     floor: float
     threshold: Floats  # one element
@@ -70,5 +71,5 @@ def mark_by_chance(
     key = round_key(seed, ROW_SAMPLE, clock[ROUND])
     for row in my_items(team, chances.n_rows):
         chance = _chance(chances, row)
-        mask[row] = unit_fraction(mix(key, row)) < chance
+        mask[row] = unit_fraction(mix(key, row_number(chances.numbers, row))) < chance
         out[row] = weight_of(weights, row) / chance if mask[row] else 0.0

@@ -11,7 +11,7 @@ from ..formulas.fixed_point import (
     rounding_scales,
     scale_for,
 )
-from ..formulas.random import ROUNDING, mix, tree_key
+from ..formulas.random import ROUNDING, mix, row_number, tree_key
 from ..layout import N_SAMPLED, Growth, Pairs
 from ..scalars import Ints, int64
 from ..team import Team, atomic_add, lane, my_items, warp_prefix
@@ -37,28 +37,35 @@ def weigh_gradients(team: Team, pairs: Pairs, n_rows: int) -> None:
     add_totals(largest, largest, MASS, 1, (first, second))
 
 
-def _rounded(pairs: Pairs, row: int, scales: tuple[float, float], key: int) -> tuple[int, int]:
-    return round_pair(pairs.first[row] * scales[0], pairs.second[row] * scales[1], mix(key, row))
+def _rounded(pairs: Pairs, row: int, scales: tuple[float, float], noise: int) -> tuple[int, int]:
+    return round_pair(pairs.first[row] * scales[0], pairs.second[row] * scales[1], noise)
 
 
 def round_gradients(
-    team: Team, pairs: Pairs, listed: Ints | None, seed: int, clock: Ints, growth: Growth
+    team: Team,
+    pairs: Pairs,
+    listed: Ints | None,
+    numbers: Ints | None,
+    seed: int,
+    clock: Ints,
+    growth: Growth,
 ) -> None:
     """Make the root's entries from the sampled rows, and total them. Further pieces go last."""
     key, scales = tree_key(seed, ROUNDING, clock), rounding_scales(pairs.largest)
     total_gradient = total_hessian = left_over = 0
     for index in my_items(team, clock[N_SAMPLED]):
         row = listed_row(listed, index)
-        gradient, hessian = _rounded(pairs, row, scales, key)
+        gradient, hessian = _rounded(pairs, row, scales, mix(key, row_number(numbers, row)))
         growth.entries[index] = entry = make_entry(row, gradient, hessian)
         total_gradient += gradient
         total_hessian += hessian
         left_over |= (gradient - entry_gradient(entry)) | (hessian - entry_hessian(entry))
     for index in my_items(team, clock[N_SAMPLED] if left_over else 0):
         entry = growth.entries[index]
-        gradient, hessian = _rounded(pairs, entry_row(entry), scales, key)
+        row = entry_row(entry)
+        gradient, hessian = _rounded(pairs, row, scales, mix(key, row_number(numbers, row)))
         while gradient != entry_gradient(entry) or hessian != entry_hessian(entry):
             gradient, hessian = gradient - entry_gradient(entry), hessian - entry_hessian(entry)
-            entry = make_entry(entry_row(entry), gradient, hessian)
+            entry = make_entry(row, gradient, hessian)
             growth.entries[atomic_add(growth.nodes.end, 0, 1)] = entry
     add_totals(growth.nodes.gradient, growth.nodes.hessian, 0, 0, (total_gradient, total_hessian))

@@ -10,6 +10,7 @@ from ..formulas.random import (
     permute,
     permute_grid,
     round_key,
+    row_number,
     tree_key,
 )
 from ..formulas.work import depth_of
@@ -40,16 +41,25 @@ def start_round(team: Team, clock: Ints, n_listed: int) -> None:
         clock[N_LEFT_OUT] = 0
 
 
-def mark_sample(team: Team, mask: Ints, n_rows: int, size: int, seed: int, clock: Ints) -> None:
-    """Mark exactly `size` rows: those that this round's shuffle sends to the front."""
-    shuffle = permutation(round_key(seed, ROW_SAMPLE, clock[ROUND]), n_rows)
+def mark_sample(
+    team: Team,
+    mask: Ints,
+    n_rows: int,
+    total: int,
+    numbers: Ints | None,
+    size: int,
+    seed: int,
+    clock: Ints,
+) -> None:
+    """Mark exactly `size` of the `total` rows: those that the round's shuffle puts first."""
+    shuffle = permutation(round_key(seed, ROW_SAMPLE, clock[ROUND]), total)
     # Few rows need a second pass through the network, and without them this loop vectorises.
     for row in my_items(team, n_rows):
-        place = permute_grid(shuffle, row)
-        mask[row] = int64(place < size) + UNDECIDED * int64(place >= n_rows)
+        place = permute_grid(shuffle, row_number(numbers, row))
+        mask[row] = int64(place < size) + UNDECIDED * int64(place >= total)
     for row in my_items(team, n_rows):
         if mask[row] == UNDECIDED:
-            mask[row] = permute(shuffle, row) < size
+            mask[row] = permute(shuffle, row_number(numbers, row)) < size
 
 
 def spread_marks(team: Team, query_mask: Ints, queries: Ints, n_rows: int, mask: Ints) -> None:
@@ -99,11 +109,13 @@ def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) 
             back += n_lanes() - total
 
 
-def shuffle_rows(team: Team, out: Ints, size: int, n_rows: int, seed: int, purpose: int) -> None:
-    """The first `size` row numbers of a shuffle."""
+def shuffle_rows(
+    team: Team, out: Ints, size: int, n_rows: int, numbers: Ints | None, seed: int, purpose: int
+) -> None:
+    """Where a shuffle of `n_rows` sends some row numbers, by default the first `size`."""
     shuffle = permutation(round_key(seed, purpose, 0), n_rows)
     for index in my_items(team, size):
-        out[index] = permute(shuffle, index)
+        out[index] = permute(shuffle, row_number(numbers, index))
 
 
 def sample_columns(team: Team, sample: ColumnSample, seed: int, clock: Ints) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..formulas.gain import in_rounded_units
 from ..formulas.work import column_bins
-from ..layout import N_FRESH, N_SAMPLED, RULE_WORDS, SET_RULE, Growth, Splits
+from ..layout import N_FRESH, N_SAMPLED_BY_ALL, RULE_WORDS, SET_RULE, Growth, Splits
 from ..scalars import Floats, Ints, float64
 from ..team import Team, lane, my_warp_items, n_lanes, sync_warp
 from .split import Histogram, Search, may_split, node_penalties, search_column
@@ -60,7 +60,9 @@ def search_sets(team: Team, growth: Growth, search: Search, order: LevelOrder, c
         if order.first[column] >= 0 and may_split(hessian, penalties, search.offered, place):
             start, n_bins = column_bins(growth, None, column)
             start += nodes.slot[node] * growth.slot_size
-            smoothing = SMOOTHING_ROWS * float64(nodes.hessian[0]) / float64(clock[N_SAMPLED])
+            smoothing = (
+                SMOOTHING_ROWS * float64(nodes.hessian[0]) / float64(clock[N_SAMPLED_BY_ALL])
+            )
             at = index * order.size + order.first[column]
             levels = Histogram(growth.histograms, start, n_bins, gradient, hessian)
             _order_levels(levels, smoothing, order, at)

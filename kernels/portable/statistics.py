@@ -6,7 +6,7 @@ statistic of all rows.
 """
 
 from ..formulas.fixed_point import SUM_SIZE, from_limbs
-from ..formulas.random import FOLDS, mix, round_key
+from ..formulas.random import FOLDS, mix, round_key, row_number
 from ..scalars import Floats, Ints, int64
 from ..team import Team, my_items
 
@@ -14,10 +14,12 @@ N_FOLDS = 5
 GROUPS_PER_LEVEL = N_FOLDS + 1
 
 
-def assign_groups(team: Team, codes: Ints, n_rows: int, seed: int, groups: Ints) -> None:
+def assign_groups(
+    team: Team, codes: Ints, n_rows: int, numbers: Ints | None, seed: int, groups: Ints
+) -> None:
     key = round_key(seed, FOLDS, 0)
     for row in my_items(team, n_rows):
-        fold = ((mix(key, row) & 0xFFFFFFFF) * N_FOLDS) >> 32
+        fold = ((mix(key, row_number(numbers, row)) & 0xFFFFFFFF) * N_FOLDS) >> 32
         groups[row] = int64(codes[row]) * GROUPS_PER_LEVEL + fold
 
 

@@ -1,7 +1,9 @@
 """The part of CuPy that gpuboost uses, as strict as the real one about host and device memory."""
 
+import ctypes
 import operator
 import random
+import sys
 import time
 import weakref
 from pathlib import Path
@@ -26,7 +28,7 @@ class Card:
         self.peak_bytes = self.live_bytes
         self.downloaded_bytes = self.n_waits = 0
         self.launched = set()
-        self.capture = None
+        self.capture, self.uuid = None, b"one card for all"
         self.order = random.Random(0)
 
     def forbid_in_capture(self, action):
@@ -115,6 +117,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     __getitem__ = _on_device(operator.getitem)
     __setitem__ = _on_device(operator.setitem)
     T = property(lambda self: ndarray(self._values.T))
+    data = property(lambda self: SimpleNamespace(ptr=self._values.ctypes.data))
     device = property(lambda self: Device(0))
 
     def get(self):
@@ -202,6 +205,8 @@ class Device(_Context):
 
 
 class Stream(_Context):
+    ptr = 0
+
     def __init__(self, non_blocking=False):
         self._can_capture = non_blocking
 
@@ -232,7 +237,8 @@ cuda = SimpleNamespace(
     get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     runtime=SimpleNamespace(
-        getDeviceCount=lambda: 1, getDeviceProperties=lambda ordinal: {"name": b"emulator"}
+        getDeviceCount=lambda: 1,
+        getDeviceProperties=lambda ordinal: {"name": b"emulator", "uuid": card.uuid},
     ),
 )
 
@@ -286,3 +292,31 @@ class _RawKernel:
             run_grid(self._thread, packed.ctypes.data, n_blocks, block_size, shared_mem, card.order)
 
         run() if card.capture is None else card.capture.append(run)
+
+
+def fake_nccl():
+    """`cupy.cuda.nccl` on raw addresses. Its traffic goes by the peers that create it."""
+
+    class NcclCommunicator:
+        def __init__(self, size, token, rank):
+            assert token == b"token"
+            self._peers = sys._getframe(1).f_locals["self"]
+            assert (self._peers.size, self._peers.rank) == (size, rank)
+
+        def allReduce(self, source, target, count, kind, operation, stream):
+            assert (source, kind, stream) == (target, "int64", 0)
+            values = np.ctypeslib.as_array((ctypes.c_int64 * count).from_address(source))
+            values[:] = operation.reduce(self._peers.gather(values))
+            card.n_reductions += 1
+
+        def abort(self):
+            pass
+
+    return SimpleNamespace(
+        available=True,
+        get_unique_id=lambda: b"token",
+        NcclCommunicator=NcclCommunicator,
+        NCCL_INT64="int64",
+        NCCL_SUM=np.add,
+        NCCL_MAX=np.maximum,
+    )

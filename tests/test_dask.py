@@ -1,0 +1,253 @@
+"""Training on a real cluster of separate processes, on loopback."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import gpuboost
+from gpuboost.dask import GPUBoostClassifier, GPUBoostRegressor, WorkerError
+
+from .tables import make_frame, make_rows
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+FRAME, Y = make_frame(1500)
+FRAME.loc[1490:, "colour"] = "only at the end"
+LABELS = np.where(np.arange(1500) > 1480, "rare", np.where(Y > 6, "high", "low"))
+WEIGHTS = np.random.default_rng(0).choice([0, 0.5, 3], 1500)
+EXPOSURE = 1 + FRAME["count"].to_numpy() / 3
+
+# Each partition's last row and worker.
+LAYOUTS = {
+    "one worker": [(700, 0), (1500, 0)],
+    "two, interleaved": [(1, 1), (400, 0), (400, 1), (900, 1), (1500, 0)],
+    "three": [(3, 2), (600, 0), (1470, 1), (1500, 2)],
+    "one with no rows": [(0, 0), (800, 2), (1500, 1)],
+}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+        "memory_limit": 0,
+    }
+    with LocalCluster(n_workers=3, **options) as cluster, Client(cluster) as connected:
+        yield connected
+
+
+def spread(client, values, layout):
+    """A Dask collection whose partitions lie on the layout's workers."""
+    client.wait_for_workers(3)
+    workers, ends = sorted(client.nthreads()), [0, *(end for end, _ in layout)]
+    pieces = [
+        client.scatter([values[begin:end]], workers=[workers[worker]], hash=False)[0]
+        for begin, (end, worker) in zip(ends, layout, strict=False)
+    ]
+    if hasattr(values, "columns"):
+        return dd.from_delayed(pieces, meta=values[:0], verify_meta=False)
+    name, rest = f"spread-{pieces[0].key}", values.shape[1:]
+    graph = {(name, index, *[0] * len(rest)): piece for index, piece in enumerate(pieces)}
+    return da.Array(graph, name, (tuple(np.diff(ends)), *[(n,) for n in rest]), values.dtype)
+
+
+def both(client, layout, name, settings, X=FRAME, eval_layout=None, **fields):
+    local = getattr(gpuboost, name)(**settings)
+    remote = getattr(gpuboost.dask, name)(**settings)
+    on_cluster = {key: spread(client, values, layout) for key, values in {"X": X, **fields}.items()}
+    if eval_layout:
+        end = eval_layout[-1][0]
+        fields["eval_set"] = [(X[::-1][:end], fields["y"][:end])]
+        on_cluster["eval_set"] = [
+            tuple(spread(client, part, eval_layout) for part in fields["eval_set"][0])
+        ]
+    local.fit(X, **fields)
+    remote.fit(**on_cluster)
+    assert remote.fingerprint() == local.fingerprint()
+    assert remote.evals_result_ == local.evals_result_
+    return local, remote
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_sampling_categories_and_weights(client, layout):
+    settings = {
+        "n_estimators": 3,
+        "subsample": 0.6,
+        "colsample_bytree": 0.5,
+        "class_weight": "balanced",
+    }
+    local, remote = both(
+        client, LAYOUTS[layout], "GPUBoostClassifier", settings, y=LABELS, sample_weight=WEIGHTS
+    )
+    assert (remote.sampled_rows(2) == local.sampled_rows(2)).all()
+    assert len(remote.traffic_) == len({worker for end, worker in LAYOUTS[layout] if end})
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_exposure_and_choosing_rounds(client, layout):
+    settings = {
+        "objective": "tweedie",
+        "learning_rate": 0.9,
+        "early_stopping_rounds": 2,
+        "max_depth": 2,
+    }
+    both(client, LAYOUTS[layout], "GPUBoostRegressor", settings, y=Y**2, exposure=EXPOSURE)
+
+
+def test_default_settings(client):
+    X, y = make_rows(120, 2, 3)
+    y[::2] = 0
+    both(client, [(1, 0), (120, 1)], "GPUBoostClassifier", {}, X=X[::-1] * 0, y=y)
+    both(client, [(50, 0), (120, 1)], "GPUBoostClassifier", {"learning_rate": 1}, X=X, y=y)
+
+
+@pytest.mark.parametrize("eval_layout", [[(200, 0)], [(90, 2), (200, 1)]])
+def test_early_stopping_when_workers_hold_only_one_of_the_tables(client, eval_layout):
+    settings = {"n_estimators": 50, "early_stopping_rounds": 2}
+    both(
+        client,
+        LAYOUTS["two, interleaved"],
+        "GPUBoostClassifier",
+        settings,
+        eval_layout=eval_layout,
+        y=LABELS,
+    )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"objective": "huber", "monotone_constraints": {"count": 1}},
+        {
+            "objective": "quantile",
+            "quantile_alpha": [0.2, 0.9],
+            "multi_strategy": "multi_output_tree",
+        },
+        {"subsample": 0.3, "sampling_method": "gradient_based", "oob_score": True},
+        {"grow_policy": "lossguide", "max_leaves": 9, "num_parallel_tree": 2, "subsample": 0.7},
+        {"max_depth": 0, "objective": gpuboost.scalar_loss(lambda y, score: (score - y, 1.0))},
+    ],
+)
+def test_other_settings_with_a_huge_target(client, settings):
+    y = np.where(np.arange(1500) == 2, 1e7, Y)
+    both(client, LAYOUTS["three"], "GPUBoostRegressor", {"n_estimators": 2, **settings}, y=y)
+
+
+def test_a_table_larger_than_the_samples(client):
+    X, y = make_rows(1_100_000, 2, 2)
+    settings = {"learning_rate": 1, "max_depth": 1, "early_stopping_rounds": 1, "gamma": 3000}
+    _, remote = both(
+        client,
+        [(300_000, 1), (900_000, 0), (1_100_000, 1)],
+        "GPUBoostClassifier",
+        settings,
+        X=X,
+        y=y,
+    )
+    assert sum(traffic["bytes"] for traffic in remote.traffic_) < X.nbytes / 4
+
+
+def test_prediction_is_lazy_and_the_model_is_ordinary(client, tmp_path):
+    layout = LAYOUTS["two, interleaved"]
+    local, remote = both(client, layout, "GPUBoostClassifier", {"n_estimators": 2}, y=LABELS)
+    for method in ("predict", "predict_proba", "shap_values"):
+        lazy = getattr(remote, method)(spread(client, FRAME, layout))
+        assert isinstance(lazy, da.Array)
+        assert (lazy.compute() == getattr(local, method)(FRAME)).all()
+    remote.save_model(tmp_path / "m")
+    (tmp_path / "p").write_bytes(pickle.dumps(remote.to_local()))
+    program = (
+        "import pickle, sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
+        "import gpuboost; print(gpuboost.load_model('m').fingerprint())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == local.fingerprint()
+    assert b"dask" not in (tmp_path / "p").read_bytes()
+
+
+def emulate(own_cards, dask_worker):
+    from .emulator import emulated_card
+
+    dask_worker.emulation = ExitStack()
+    cupy = dask_worker.emulation.enter_context(emulated_card())
+    if own_cards:
+        cupy.card.uuid = dask_worker.address.encode()
+        cupy.card.n_reductions = 0
+        sys.modules["cupy.cuda.nccl"] = cupy.fake_nccl()
+
+
+@pytest.mark.parametrize("own_cards", [False, True], ids=["through the host", "nccl"])
+def test_emulated_cards_on_the_workers(client, emulator, own_cards):
+    client.run(emulate, own_cards)
+    try:
+        settings = {"n_estimators": 1, "max_depth": 3, "subsample": 0.7, "device": "cuda"}
+        _, remote = both(
+            client, LAYOUTS["three"], "GPUBoostRegressor", settings, y=Y, sample_weight=WEIGHTS
+        )
+        assert remote.device_ == "cuda:0"
+        if own_cards:
+            assert all(client.run(lambda: sys.modules["cupy"].card.n_reductions).values())
+    finally:
+        client.run(lambda dask_worker: dask_worker.emulation.close())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"eval_metric": ["logloss", "auc"]}, "AUC.* cannot be distributed"),
+        ({"callbacks": [print]}, "callbacks cannot be distributed"),
+        ({"max_depth": -1}, "max_depth is -1"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_work(client, settings, message):
+    never = da.from_delayed(dask.delayed(divmod)(1, 0), (4, 2), float)
+    with pytest.raises(ValueError, match=message):
+        GPUBoostClassifier(**settings).fit(never, never[:, 0])
+
+
+def test_bad_rows_on_one_worker_name_it(client):
+    X, y = (
+        spread(client, v, LAYOUTS["three"])
+        for v in (FRAME, np.where(np.arange(1500) == 700, np.nan, Y))
+    )
+    with pytest.raises(ValueError, match=f"{sorted(client.nthreads())[1]}.*y holds nan"):
+        GPUBoostRegressor().fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["SIGSTOP", "SIGKILL"])
+def test_a_lost_worker_is_named_and_the_cluster_survives(client, name):
+    layout = LAYOUTS["three"]
+    X, y = spread(client, FRAME, layout), spread(client, Y, layout)
+    GPUBoostRegressor(n_estimators=1).fit(X, y)
+    victim, process = sorted(client.run(os.getpid).items())[1]
+
+    def strike():
+        while not client.run(lambda dask_worker: dask_worker.gpuboost_mailboxes != {})[victim]:
+            time.sleep(0.05)
+        time.sleep(1)
+        os.kill(process, getattr(signal, name))
+
+    threading.Thread(target=strike).start()
+    try:
+        with dask.config.set({"gpuboost.timeout": 6}), pytest.raises(WorkerError, match=victim):
+            GPUBoostRegressor(n_estimators=10**6).fit(X, y)
+    finally:
+        if name == "SIGSTOP":
+            os.kill(process, signal.SIGCONT)
+    both(client, layout, "GPUBoostRegressor", {"n_estimators": 2}, y=Y)
