@@ -1,0 +1,102 @@
+"""What is particular to XGBoost: its ways of being called, and float32."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost.data import cutting
+
+from . import test_export
+from .tables import make_rows
+from .test_export import FOREST, SMALL, VECTOR, assert_same, positive, regressor
+
+export = test_export.export
+
+
+@pytest.mark.parametrize("lowest", [0.0, 17.0])
+def test_the_cut_below_a_lowest_value_that_shares_its_bin(export, lowest, monkeypatch):
+    monkeypatch.setattr(cutting, "SAMPLE_SIZE", 2000)
+    X = lowest + np.arange(6000.0)[:, None] % 400
+    X[3::7] = np.nan
+    X[4::700] = lowest - 1
+    monkeypatch.setattr(cutting, "shuffled_rows", lambda *_: np.flatnonzero(lowest - 1 != X)[:2000])
+    model = regressor(X, 1.0 * ~(X[:, 0] >= lowest))
+    assert np.nextafter(lowest, -np.inf) in model._state.model.thresholds
+    assert lowest not in model._state.model.cuts.values
+    assert_same(model, export(model, "xgboost"), "xgboost", X)
+
+
+def test_xgboost_takes_levels_beyond_ascii(export):
+    X = pd.DataFrame({"town": ["Zürich", "Århus", "Bern", "東京"] * 50})
+    model = regressor(X, [1.0, 5.0, 2.0, 9.0] * 50)
+    path = export(model, "xgboost")
+    assert_same(model, path, "xgboost", X)
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 5):
+        served = xgboost.Booster(model_file=path).inplace_predict(X.astype("category"))
+        np.testing.assert_allclose(served, model.predict(X), rtol=1e-6)
+
+
+def test_xgboost_counts_rounds_as_training_did(export):
+    X, y = make_rows(300, 3, n_classes=3)
+    model = GPUBoostClassifier(**SMALL, **FOREST, **VECTOR).fit(X, y)
+    booster = xgboost.Booster(model_file=export(model, "xgboost"))
+    served = booster.inplace_predict(X, iteration_range=(0, 3))
+    np.testing.assert_allclose(served, list(model.staged_predict_proba(X))[2], atol=1e-6)
+
+
+def test_xgboost_takes_exposure_as_a_margin_and_explains_scores(export):
+    X, y = make_rows(400, 3)
+    years = np.linspace(0.1, 1, 400)
+    model = GPUBoostRegressor(**SMALL, objective="poisson").fit(X, positive(y), exposure=years)
+    booster = xgboost.Booster(model_file=export(model, "xgboost"))
+    served = booster.predict(xgboost.DMatrix(X, base_margin=np.log(years)))
+    np.testing.assert_allclose(served, model.predict(X, exposure=years), rtol=1e-5)
+    contributions = booster.predict(xgboost.DMatrix(X), pred_contribs=True)
+    np.testing.assert_allclose(contributions.sum(axis=1), model.raw_scores(X), atol=1e-5)
+
+
+def test_xgboost_goes_by_position_if_it_rejects_a_name(export):
+    X, y = make_rows(200, 2)
+    model = regressor(pd.DataFrame(X, columns=["amount [€]", "b"]), y)
+    served = xgboost.Booster(model_file=export(model, "xgboost")).predict(xgboost.DMatrix(X))
+    np.testing.assert_allclose(served, model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([0.3, 0.1 + 0.2, 1.0]),
+        np.array([-3 * 0.1, 0.0]),
+        np.array([2.0**24, 2**24 + 1]),
+        np.array([1e39, 2e39]),
+        np.array([1e-50, 2e-50]),
+        1000 + np.random.default_rng(0).random(3000) / 4,
+    ],
+    ids=["two cuts", "like a fence", "neighbouring integers", "huge", "tiny", "crowded"],
+)
+def test_xgboost_refuses_what_float32_cannot_separate(export, tmp_path, values):
+    X = pd.DataFrame({"x": np.resize(values, 3000)})
+    model = regressor(X, 1.0 * (X["x"] > np.quantile(values, 0.3, method="lower")))
+    with pytest.raises(ValueError, match=r"Column 'x' has the threshold .*'onnx' or 'treelite'"):
+        export(model, "xgboost")
+    assert not list(tmp_path.iterdir())
+    for format in ("onnx", "treelite"):
+        assert_same(model, export(model, format), format, X)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.linspace(1e9, 1.001e9, 900, dtype=np.float32), 9_000_000 + np.arange(900)],
+    ids=["float32", "integers"],
+)
+def test_xgboost_takes_crowded_values_that_float32_holds(export, values):
+    model = regressor(values[:, None], np.sin(np.arange(900) / 30))
+    assert_same(model, export(model, "xgboost"), "xgboost", values[:, None])
+
+
+def test_xgboost_refuses_leaves_beyond_float32(export):
+    X, y = make_rows(100, 2)
+    with pytest.raises(ValueError, match="rescale the target"):
+        export(regressor(X, y * 1e45), "xgboost")
