@@ -1,0 +1,177 @@
+"""Partial dependence: the mean prediction when every row is given one value of a column."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from ..backend import as_array, to_host
+from ..data.examples import Given
+from ..data.targets import read_column, refuse
+from ..estimators.base import GPUBoostEstimator
+from ..model.schema import DURATION, TIME, TIMESTAMP, position_of
+from ..objectives.losses import QUANTITY, RANKING
+from .canvas import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    PALE,
+    WIDTH,
+    add_legend,
+    check_count,
+    open_axes,
+    open_list,
+)
+from .contributions import largest
+from .labels import column_names, find_output, fit, output_names, shorten, task_of
+from .sample import Sample
+
+_UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
+
+
+def _common_levels(codes: np.ndarray, count: int) -> np.ndarray:
+    """A row that holds each of the commonest levels. Missing counts as one."""
+    _, rows, counts = np.unique(codes, return_index=True, return_counts=True)
+    return rows[largest(counts, count)]
+
+
+def _spread_values(numbers: np.ndarray, count: int) -> np.ndarray:
+    """Rows of rising value: one for each value, or for quantiles from 1% to 99% if too many."""
+    known = np.flatnonzero(np.isfinite(numbers))
+    values, first = np.unique(numbers[known], return_index=True)
+    if len(values) > count:
+        points = np.quantile(numbers[known], np.linspace(0.01, 0.99, count), method="nearest")
+        first = first[np.isin(values, points)]
+    return known[first]
+
+
+def _of_sample(values: Any, sample: Sample, name: str) -> np.ndarray | None:
+    if values is None:
+        return None
+    column = read_column(as_array(values), sample.n_table_rows, name, name == "base_margin")
+    return to_host(column)[sample.rows].astype(np.float64)
+
+
+def _mean_predictions(
+    model: GPUBoostEstimator, sample: Sample, position: int, rows: np.ndarray, given: Given
+) -> np.ndarray:
+    """(values, outputs), for the values that these rows of the sample hold."""
+    weights = _of_sample(given.sample_weight, sample, "sample_weight")
+    margin = _of_sample(given.base_margin, sample, "base_margin")
+    if weights is not None:
+        bad = ~np.isfinite(weights) | (weights < 0)
+        refuse(bad, weights, "The sampled sample_weight", "A weight is finite, and 0 or more.")
+        weights = weights if weights.any() else None
+    n_outputs, means = model._state.model.n_outputs, []
+    predict = getattr(model, "predict_proba", None) or model.predict
+    for row in rows:
+        predicted = predict(sample.with_constant(position, row), base_margin=margin)
+        means.append(np.average(predicted, 0, weights))
+    return np.reshape(means, (len(rows), -1))[:, -n_outputs:]  # of two classes, the second
+
+
+def _draw_levels(ax: Axes, means: np.ndarray) -> list[Any]:
+    ax.grid(axis="y", color=PALE)
+    ax.set_axisbelow(True)
+    return [
+        ax.plot(values, range(len(values)), linestyle="", marker=marker, color=colour)[0]
+        for values, marker, colour in zip(means.T, MARKERS, COLOURS, strict=False)
+    ]
+
+
+def _draw_curves(ax: Axes, grid: np.ndarray, means: np.ndarray, is_time: bool) -> list[Any]:
+    """The last of the grid may be missing, which is drawn as a level line."""
+    known, lines = ~np.isnan(grid), []
+    places = (grid[known] * 1e3).astype("int64").astype("M8[ms]") if is_time else grid[known]
+    for values, colour in zip(means.T, COLOURS, strict=False):
+        lines += ax.plot(places, values[known], marker="o", markersize=3, color=colour)
+        if not known.all():
+            ax.axhline(values[-1], color=colour, linestyle=":", linewidth=1)
+    if is_time:
+        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return lines
+
+
+def _prediction_name(model: GPUBoostEstimator, outputs: np.ndarray) -> str:
+    task, fitted = task_of(model), model._state.model
+    noun = {QUANTITY: "prediction", RANKING: "score"}.get(task, "probability")
+    if len(outputs) == 1 and (noun == "probability" or fitted.n_outputs > 1):
+        return f"Mean {noun} of {fit(output_names(model)[outputs[0]], 30)}"
+    return f"Mean {noun}"
+
+
+def draw_dependence(
+    model: GPUBoostEstimator,
+    sample: Sample,
+    position: int,
+    given: Given,
+    ax: Axes | None,
+    chosen: int | None = None,
+    max_values: int | None = None,
+) -> Axes:
+    column, numbers = sample.schema.column(position), sample.numbers(position)
+    if column.has_levels:
+        rows = _common_levels(numbers, max_values or 15)
+    else:
+        missing = np.flatnonzero(np.isnan(numbers))[:1]
+        rows = np.concatenate([_spread_values(numbers, max_values or 30), missing])
+    if len(rows) == 0:
+        raise ValueError(f"Column {sample.schema.labels[position]!r} holds only infinities.")
+    means = _mean_predictions(model, sample, position, rows, given)
+    moved = np.sort(largest(np.ptp(means, axis=0), len(COLOURS)))
+    outputs = moved if chosen is None else np.array([chosen])
+    n_outputs, means = means.shape[1], means[:, outputs]
+    name, quantity = fit(column_names(model)[position], 60), _prediction_name(model, outputs)
+    titles = np.array(output_names(model), object)[outputs].tolist() if len(outputs) > 1 else []
+    width = WIDTH + 0.06 * max((len(shorten(title)) for title in titles), default=0)
+
+    if column.has_levels:
+        ax = open_list(ax, [sample.level_name(position, code) for code in numbers[rows]], width)
+        handles = _draw_levels(ax, means)[: len(titles)]
+        n_levels = len(np.unique(numbers))
+        cut = f" (the {len(rows)} commonest levels)" if len(rows) < n_levels else ""
+        ax.set_title(name + cut, fontsize=10)
+        ax.set_xlabel(quantity)
+    else:
+        ax = open_axes(ax, width)
+        handles = _draw_curves(ax, numbers[rows], means, column.kind == TIMESTAMP)[: len(titles)]
+        if np.isnan(numbers[rows[-1]]):
+            handles += ax.plot([], [], color=GREY, linestyle=":", linewidth=1)
+            titles.append("when missing")
+        unit = " (UTC)" if column.zone else _UNITS.get(column.kind, "")
+        ax.set(xlabel=name + unit, ylabel=quantity)
+    if len(outputs) > 1:
+        cut = f"The {len(outputs)} that move most" if len(outputs) < n_outputs else ""
+        add_legend(ax, handles, titles, loc="upper left", bbox_to_anchor=(1, 1), title=cut)
+    elif titles:
+        add_legend(ax, handles, titles)
+    return ax
+
+
+def plot_partial_dependence(
+    model: GPUBoostEstimator,
+    X: Any,
+    column: str | int,
+    *,
+    output: Any = None,
+    sample_weight: Any = None,
+    base_margin: Any = None,
+    max_values: int | None = None,
+    max_rows: int = 1000,
+    ax: Axes | None = None,
+) -> Axes:
+    """The mean prediction, at an exposure of 1, as one column's value is set for all rows.
+
+    The values are ones that `X` holds: by default up to 30 numbers or the 15 commonest levels.
+    Of several outputs it shows by default the six that move most.
+    """
+    if max_values is not None:
+        check_count("max_values", max_values)
+    position = position_of(column, model.columns_, "column")
+    chosen = None if output is None else find_output(model, output)
+    given = Given(sample_weight=sample_weight, base_margin=base_margin)
+    sample = Sample.draw(model, X, max_rows)
+    return draw_dependence(model, sample, position, given, ax, chosen, max_values)
