@@ -218,6 +218,14 @@ def test_a_sample_is_spread_over_the_table_and_keeps_its_margins():
     assert ax.lines[0].get_ydata()[0] == pytest.approx(expected)
 
 
+def test_a_column_of_mostly_zeros_gets_a_full_curve_from_rows_that_have_weight():
+    X = np.maximum(np.arange(-1900.0, 100), 0)[:, None]
+    model, weights = GPUBoostRegressor(**SMALL).fit(X, X[:, 0]), X[:, 0] < 70
+    ax = plots.plot_partial_dependence(model, X, 0, sample_weight=weights, max_rows=2000, ax=axes())
+    grid = ax.lines[0].get_xdata()
+    assert len(grid) == 30 and grid[0] == 0 and 45 < grid[-1] < 55  # the 99th centile is 49.3
+
+
 def test_rows_on_a_gpu_are_drawn_alike(classifier, cupy):
     model, X = classifier
     tables = X[:40], cupy.asarray(X[:40])
@@ -249,7 +257,8 @@ def test_long_names_stay_distinct_and_inside_a_new_figure():
     ax = plots.plot_importance(model)
     ax.figure.draw_without_rendering()
     pyplot.close(ax.figure)
-    assert len(set(texts(ax.get_yticklabels()))) == 3
+    shown = sorted(texts(ax.get_yticklabels()))
+    assert "A after" in shown[0] and "B after" in shown[1] and max(map(len, shown)) <= 44
     assert min(label.get_window_extent().x0 for label in ax.get_yticklabels()) >= 0
     assert ax.get_window_extent().width > 4 * ax.figure.dpi
 

@@ -9,7 +9,7 @@ from ..data.examples import Given
 from ..estimators.base import GPUBoostEstimator
 from ..objectives.losses import MULTICLASS, MULTILABEL, QUANTITY, RANKING
 from .canvas import BLUE, GREY, ORANGE, PALE, add_legend, check_count, open_axes
-from .labels import find_output, fit, output_names, task_of
+from .labels import find_output, output_label, task_of
 from .outcomes import Outcomes, observe
 
 
@@ -53,7 +53,7 @@ def _probability_groups(
         weights = np.repeat(weights, seen.predicted.shape[1])
         return group(seen.targets.ravel(), seen.predicted.ravel(), weights, n_bins), "each label"
     groups = group(*_one_output(model, seen, output or 0), weights, n_bins)
-    return groups, fit(output_names(model)[output or 0], 30)
+    return groups, output_label(model, output or 0)
 
 
 def draw_calibration(
@@ -138,7 +138,7 @@ def draw_actual_vs_expected(
         quantity = {QUANTITY: "Mean", RANKING: "Mean relevance"}.get(task, "Share")
         size = "Weight" if is_weighted else "Rows"
     if quantity == "Share" or seen.predicted.shape[1] > 1:
-        quantity += f" of {fit(output_names(model)[output], 30)}"
+        quantity += f" of {output_label(model, output)}"
     _draw_sizes(ax, groups, size)
     if n_bins <= 20:
         ax.set_xticks(range(1, n_bins + 1))

@@ -14,7 +14,7 @@ COLOURS = BLUE, ORANGE, *_ = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f0
 GREY, PALE = "#707070", "#e4e4e4"
 MARKERS = "osD^vP"
 
-WIDTH, HEIGHT, ROW_HEIGHT = 7.0, 4.2, 0.3  # inches
+WIDTH, HEIGHT, ROW_HEIGHT = 6.4, 4.0, 0.3  # inches
 
 
 class ElasticFigure(Figure):

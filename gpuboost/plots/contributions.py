@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from scipy.stats import rankdata
 
+from ..data.examples import Given
 from ..estimators.base import GPUBoostEstimator
 from ..objectives.losses import MULTICLASS
 from .canvas import BLUE, GREY, ORANGE, WIDTH, check_count, check_index, open_list
@@ -20,6 +21,7 @@ from .labels import (
     output_names,
     score_name,
     shorten,
+    shorten_all,
     task_of,
 )
 from .sample import Sample, open_raw
@@ -107,14 +109,14 @@ def plot_shap_summary(
     """
     check_count("max_columns", max_columns)
     chosen = None if output is None else find_output(model, output)
-    sample, names = Sample.draw(model, X, max_rows), column_names(model)
+    sample, names = Sample.draw(model, X, max_rows, Given()), column_names(model)
     values = _shap_values(model, sample)[:, :-1]
     sizes = abs(values).mean(axis=0)
     if chosen is None and values.shape[2] > 1:
         shown = largest(sizes.sum(axis=1), max_columns)
         outputs = np.sort(largest(sizes.sum(axis=0), MOST_OUTPUTS))
         titles = np.array(output_names(model), object)[outputs].tolist()
-        room = 0.08 * max(len(shorten(title)) for title in titles)
+        room = 0.08 * max(map(len, shorten_all(titles)))
         width = max(3 + 0.24 * len(outputs), WIDTH)
         ax = open_list(ax, [names[at] for at in shown], width, room)
         _draw_grid(ax, sizes[np.ix_(shown, outputs)], titles)
@@ -154,7 +156,8 @@ def plot_shap_waterfall(
     effects, baseline = values[:-1, chosen], values[-1, chosen]
     shown = largest(abs(effects), max_columns)
     steps = effects[shown]
-    labels = [f"{shorten(names[at], 34)} = {shorten(sample.text(at, 0), 28)}" for at in shown]
+    named = zip(shorten_all([names[at] for at in shown], 34), shown, strict=True)
+    labels = [f"{name} = {shorten(sample.text(at, 0), 28)}" for name, at in named]
     if n_others := len(names) - len(shown):
         steps = np.append(steps, np.delete(effects, shown).sum())
         labels.append(f"{n_others:,} other column{'s' * (n_others > 1)}")

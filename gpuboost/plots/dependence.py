@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from ..backend import as_array, to_host
 from ..data.examples import Given
-from ..data.targets import read_column, refuse
 from ..estimators.base import GPUBoostEstimator
 from ..model.schema import DURATION, TIME, TIMESTAMP, position_of
 from ..objectives.losses import QUANTITY, RANKING
@@ -24,7 +22,7 @@ from .canvas import (
     open_list,
 )
 from .contributions import largest
-from .labels import column_names, find_output, fit, output_names, shorten, task_of
+from .labels import column_names, find_output, fit, output_label, output_names, shorten, task_of
 from .sample import Sample
 
 _UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
@@ -37,37 +35,28 @@ def _common_levels(codes: np.ndarray, count: int) -> np.ndarray:
 
 
 def _spread_values(numbers: np.ndarray, count: int) -> np.ndarray:
-    """Rows of rising value: one for each value, or for quantiles from 1% to 99% if too many."""
+    """Rows of rising value: one for each value, or for evenly ranked ones if they are too many.
+
+    Ranks are among distinct values, so that a column that is mostly 0 still gets a full curve.
+    """
     known = np.flatnonzero(np.isfinite(numbers))
     values, first = np.unique(numbers[known], return_index=True)
-    if len(values) > count:
-        points = np.quantile(numbers[known], np.linspace(0.01, 0.99, count), method="nearest")
-        first = first[np.isin(values, points)]
+    if len(first) > count:
+        low, high = np.quantile(numbers[known], [0.01, 0.99])  # outliers would squeeze the curve
+        first = first[(low <= values) & (values <= high)] if low < high else first
+        first = first[np.unique(np.linspace(0, len(first) - 1, count).round().astype(np.int64))]
     return known[first]
 
 
-def _of_sample(values: Any, sample: Sample, name: str) -> np.ndarray | None:
-    if values is None:
-        return None
-    column = read_column(as_array(values), sample.n_table_rows, name, name == "base_margin")
-    return to_host(column)[sample.rows].astype(np.float64)
-
-
 def _mean_predictions(
-    model: GPUBoostEstimator, sample: Sample, position: int, rows: np.ndarray, given: Given
+    model: GPUBoostEstimator, sample: Sample, position: int, rows: np.ndarray
 ) -> np.ndarray:
     """(values, outputs), for the values that these rows of the sample hold."""
-    weights = _of_sample(given.sample_weight, sample, "sample_weight")
-    margin = _of_sample(given.base_margin, sample, "base_margin")
-    if weights is not None:
-        bad = ~np.isfinite(weights) | (weights < 0)
-        refuse(bad, weights, "The sampled sample_weight", "A weight is finite, and 0 or more.")
-        weights = weights if weights.any() else None
     n_outputs, means = model._state.model.n_outputs, []
     predict = getattr(model, "predict_proba", None) or model.predict
     for row in rows:
-        predicted = predict(sample.with_constant(position, row), base_margin=margin)
-        means.append(np.average(predicted, 0, weights))
+        predicted = predict(sample.with_constant(position, row), base_margin=sample.margin)
+        means.append(np.average(predicted, 0, sample.weights))
     return np.reshape(means, (len(rows), -1))[:, -n_outputs:]  # of two classes, the second
 
 
@@ -99,7 +88,7 @@ def _prediction_name(model: GPUBoostEstimator, outputs: np.ndarray) -> str:
     task, fitted = task_of(model), model._state.model
     noun = {QUANTITY: "prediction", RANKING: "score"}.get(task, "probability")
     if len(outputs) == 1 and (noun == "probability" or fitted.n_outputs > 1):
-        return f"Mean {noun} of {fit(output_names(model)[outputs[0]], 30)}"
+        return f"Mean {noun} of {output_label(model, outputs[0])}"
     return f"Mean {noun}"
 
 
@@ -107,7 +96,6 @@ def draw_dependence(
     model: GPUBoostEstimator,
     sample: Sample,
     position: int,
-    given: Given,
     ax: Axes | None,
     chosen: int | None = None,
     max_values: int | None = None,
@@ -120,7 +108,7 @@ def draw_dependence(
         rows = np.concatenate([_spread_values(numbers, max_values or 30), missing])
     if len(rows) == 0:
         raise ValueError(f"Column {sample.schema.labels[position]!r} holds only infinities.")
-    means = _mean_predictions(model, sample, position, rows, given)
+    means = _mean_predictions(model, sample, position, rows)
     moved = np.sort(largest(np.ptp(means, axis=0), len(COLOURS)))
     outputs = moved if chosen is None else np.array([chosen])
     n_outputs, means = means.shape[1], means[:, outputs]
@@ -173,5 +161,5 @@ def plot_partial_dependence(
     position = position_of(column, model.columns_, "column")
     chosen = None if output is None else find_output(model, output)
     given = Given(sample_weight=sample_weight, base_margin=base_margin)
-    sample = Sample.draw(model, X, max_rows)
-    return draw_dependence(model, sample, position, given, ax, chosen, max_values)
+    sample = Sample.draw(model, X, max_rows, given)
+    return draw_dependence(model, sample, position, ax, chosen, max_values)

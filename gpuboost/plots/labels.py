@@ -1,7 +1,10 @@
 """Names and numbers as short text that Matplotlib draws literally."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
+from os.path import commonprefix
 from typing import Any
 
 from matplotlib import rcParams
@@ -30,14 +33,33 @@ def fit(name: Any, limit: int = LONGEST) -> str:
     return literal(shorten(name, limit))
 
 
-def fit_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
-    """Names that would look alike if shortened get three times the room."""
-    short = [fit(name, limit) for name in names]
+def _from_difference(text: str, n_shared: int, limit: int) -> str:
+    """Drop most of a start that other names share, and go on from the word where they part."""
+    head = limit // 5
+    if len(text) <= limit or n_shared < limit // 2:
+        return shorten(text, limit)
+    word = len(re.split(r"[\W_]", text[:n_shared])[-1])
+    start = min(n_shared - min(word, head), len(text) - (limit - head - 1))
+    return shorten(f"{text[:head]}…{text[start:]}", limit)
+
+
+def shorten_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
+    """Short names that keep what tells them apart. Any that still look alike get more room."""
+    texts = [str(name) for name in names]
+    shared = dict.fromkeys(texts, 0)
+    for pair in pairwise(sorted(shared)):
+        for text in pair:
+            shared[text] = max(shared[text], len(commonprefix(pair)))
+    short = [_from_difference(text, shared[text], limit) for text in texts]
     counts = Counter(short)
     return [
-        text if counts[text] == 1 else fit(name, 3 * limit)
-        for name, text in zip(names, short, strict=True)
+        brief if counts[brief] == 1 else shorten(text, 3 * limit)
+        for text, brief in zip(texts, short, strict=True)
     ]
+
+
+def fit_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
+    return [literal(text) for text in shorten_all(names, limit)]
 
 
 def number(value: float, digits: int = 3, sign: str = "-") -> str:
@@ -71,6 +93,10 @@ def output_names(model: GPUBoostEstimator) -> list[str]:
     return [f"{'label' if task == MULTILABEL else word} {key}" for key in output_keys(model)]
 
 
+def output_label(model: GPUBoostEstimator, output: int) -> str:
+    return fit_all(output_names(model), 34)[output]
+
+
 def find_output(model: GPUBoostEstimator, output: Any) -> int:
     keys = output_keys(model)
     if output not in keys:
@@ -82,7 +108,7 @@ def find_output(model: GPUBoostEstimator, output: Any) -> int:
 def score_name(model: GPUBoostEstimator, output: int) -> str:
     """What a raw score means, for an axis."""
     fitted, task = model._state.model, task_of(model)
-    name = fit(output_names(model)[output])
+    name = output_label(model, output)
     if task in (BINARY, MULTILABEL):
         return f"{'half the ' * (fitted.objective == 'exponential')}log odds of {name}"
     if OBJECTIVES[fitted.objective].has_log_link:

@@ -34,7 +34,7 @@ from .tree import plot_tree
 MOST_PANELS = 4  # of partial dependence, and of actual against expected
 FEWEST_ROWS, MOST_ROWS = 50, 1000  # in the sample
 NODE_BUDGET, VALUE_BUDGET = 10**8, 10**7  # SHAP visits each node, and keeps a value, for each row
-WIDEST_IN_A_COLUMN = 8.5  # inches
+WIDEST_IN_A_COLUMN = 7.9  # inches
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -60,7 +60,8 @@ svg { max-width: 100%; height: auto }
 table { border-collapse: collapse }
 caption { text-align: left }
 th, td { text-align: left; padding: 0.25em 1.5em 0.25em 0; border-bottom: 1px solid #eee;
-  font-variant-numeric: tabular-nums; overflow-wrap: anywhere }
+  font-variant-numeric: tabular-nums }
+td { overflow-wrap: anywhere }
 </style>
 </head>
 <body>
@@ -109,7 +110,7 @@ def _column_panels(
     yield Panel("Importance", note, partial(plot_importance, model))
     if isinstance(table, Dataset):
         return
-    sample = Sample.draw(model, table, _sample_size(model))
+    sample = Sample.draw(model, table, _sample_size(model), given)
     size = len(sample.rows)
     rows = f"{size:,} sampled rows" if size < table.n_rows else "all rows"
     yield Panel("SHAP summary", f"On {rows}.", partial(plot_shap_summary, model, sample.table))
@@ -118,7 +119,7 @@ def _column_panels(
     gains, names = model.feature_importances_, column_names(model)
     for position in largest(gains, MOST_PANELS).tolist():
         if gains[position] > 0 and not np.isinf(sample.numbers(position)).all():
-            draw = partial(draw_dependence, model, sample, position, given)
+            draw = partial(draw_dependence, model, sample, position)
             title = f"Partial dependence on {shorten(names[position], 200)}"
             yield Panel(title, f"On {rows}.", draw)
 

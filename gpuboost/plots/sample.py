@@ -1,14 +1,16 @@
 """Some rows of any table, on the host and in training's order of columns."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow
 import scipy.sparse
 
-from ..backend import to_host
+from ..backend import choose_device, to_host
 from ..data.dataset import Dataset
+from ..data.examples import Given
 from ..data.tables import ColumnTable, SparseTable, Table, open_table
+from ..data.targets import read_margin, read_weights
 from ..data.values import Values, read_features, take
 from ..estimators.base import GPUBoostEstimator
 from ..model.schema import FIRST_CODE, MISSING_CODE
@@ -42,21 +44,30 @@ def _gather(table: Table, positions: Any, rows: np.ndarray) -> list[Values]:
 
 
 class Sample:
+    weights: np.ndarray | None = None
+    margin: np.ndarray | None = None  # (rows, outputs)
+
     def __init__(self, model: GPUBoostEstimator, table: Table, rows: np.ndarray) -> None:
         """`rows` are in rising order."""
-        self.schema, self.rows, self.n_table_rows = model._state.model.schema, rows, table.n_rows
+        self.schema, self.rows = model._state.model.schema, rows
         positions = table.match(self.schema, type(model).__name__)
         self._sparse = table.matrix[rows].tocsc() if isinstance(table, SparseTable) else None
         self._columns = _gather(table, positions, rows) if self._sparse is None else []
 
     @classmethod
-    def draw(cls, model: GPUBoostEstimator, X: Any, max_rows: int) -> "Sample":
-        """All the rows if they are few enough, and else the same random ones every time."""
+    def draw(cls, model: GPUBoostEstimator, X: Any, max_rows: int, given: Given) -> Self:
+        """The rows that have weight or, if they are too many, the same random ones every time."""
         check_count("max_rows", max_rows)
-        table = open_raw(X)
-        size = min(max_rows, table.n_rows)
-        rows = np.random.default_rng(0).choice(table.n_rows, size, replace=False)
-        return cls(model, table, np.sort(rows))
+        table, n_outputs = open_raw(X), model._state.model.n_outputs
+        with choose_device("cpu", model.n_jobs, 0, None) as device:
+            weights = read_weights(given.sample_weight, table.n_rows, device)
+            margin = read_margin(given.base_margin, table.n_rows, n_outputs, device)
+        rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+        rows = np.random.default_rng(0).choice(rows, min(max_rows, len(rows)), replace=False)
+        sample = cls(model, table, np.sort(rows))
+        sample.weights = None if weights is None else weights[sample.rows]
+        sample.margin = None if margin is None else margin.T[sample.rows]
+        return sample
 
     def _as_table(self, columns: list[Values]) -> Table:
         return ColumnTable(len(self.rows), len(columns), self.schema.names, columns.__getitem__)

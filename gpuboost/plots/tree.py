@@ -13,10 +13,10 @@ from ..inference.description import node_table
 from ..model.schema import DURATION, TIME, TIMESTAMP, Column
 from .canvas import BLUE, GREY, ORANGE, check_count, check_index, open_axes
 from .contributions import largest
-from .labels import column_names, literal, number, output_names, score_name, shorten
+from .labels import column_names, literal, number, output_names, score_name, shorten_all
 
 LINE = 26  # characters across a box
-MOST_LEVELS, MOST_VALUES = 4, 3  # listed in a box
+MOST_LEVELS, MOST_VALUES = 5, 3  # listed in a box
 MOST_BOXES = 512
 _PARTS = {"weekday": "weekday, Monday 0", "count": "rows with its level"}
 
@@ -35,13 +35,16 @@ def _threshold_text(value: float, column: Column) -> str:
         return f"{moment:%Y-%m-%d %H:%M:%S}"
     if column.kind == TIME:
         return f"{pandas.Timestamp(math.floor(value), unit='s'):%H:%M:%S}"
-    return number(value, 6) + " s" * (column.kind == DURATION)
+    shown = math.floor(value) if abs(value) >= 1e5 else value  # rounding up could pass an integer
+    return number(shown, 6) + " s" * (column.kind == DURATION)
 
 
-def _listing(levels: list[Any]) -> str:
-    shown = ", ".join(shorten(level, LINE - 2) for level in levels[:MOST_LEVELS])
-    hidden = len(levels) - MOST_LEVELS
-    return f"{shown} or {hidden} more" if hidden > 0 else shown
+def _listing(levels: list[Any], column: Column) -> str:
+    every = column.levels.tolist()
+    names = dict(zip(every, shorten_all(every, LINE - 2), strict=True))
+    shown = levels if len(levels) <= MOST_LEVELS else levels[: MOST_LEVELS - 1]
+    text = ", ".join(names[level] for level in shown)
+    return text if shown is levels else f"{text} or {len(levels) - len(shown)} more"
 
 
 class Layout:
@@ -53,7 +56,8 @@ class Layout:
         self.nodes = {name: values[table["tree"] == tree] for name, values in table.items()}
         own = slice(*model.forest.starts[tree : tree + 2])
         self._features, self._values = model.forest.column[own], model.forest.value[own]
-        self._columns, self._outputs = column_names(estimator), output_names(estimator)
+        self._columns = shorten_all(column_names(estimator), 2 * LINE)
+        self._outputs = shorten_all(output_names(estimator), LINE)
         self._max_depth = max_depth
         if (self.nodes["depth"] <= max_depth).sum() > MOST_BOXES:
             raise ValueError(
@@ -67,19 +71,20 @@ class Layout:
     def _question(self, node: int) -> tuple[str, str, bool]:
         """The subject, what is asked of it, and whether "yes" leads to the left child."""
         position = self._model.sources[self._features[node]]
-        name, column = (
-            shorten(self._columns[position], 2 * LINE),
-            self._model.schema.column(position),
-        )
+        name, column = self._columns[position], self._model.schema.column(position)
         part, left = self.nodes["part"][node], self.nodes["left_levels"][node]
         threshold = self.nodes["threshold"][node]
         if left is not None:
             right = [level for level in column.levels.tolist() if level not in left]
             if not (left and right):
                 return name, "is not missing", bool(left)
-            return name, f"is {_listing(min(left, right, key=len))}", len(left) <= len(right)
+            return (
+                name,
+                f"is {_listing(min(left, right, key=len), column)}",
+                len(left) <= len(right),
+            )
         if part and part.startswith("statistic"):
-            whose = shorten(self._outputs[int(part.split()[1])], LINE)
+            whose = self._outputs[int(part.split()[1])]
             name += f" (statistic for {whose})" if len(self._outputs) > 1 else " (statistic)"
         elif part:
             name += f" ({_PARTS.get(part, part)})"
@@ -94,7 +99,7 @@ class Layout:
         if len(values) == 1:
             return [number(values[0], sign="+")], ORANGE if values[0] > 0 else BLUE
         return [
-            f"{shorten(self._outputs[at], LINE - 8)}: {number(values[at], sign='+')}"
+            f"{self._outputs[at]}: {number(values[at], sign='+')}"
             for at in largest(abs(values), MOST_VALUES)
         ], GREY
 
@@ -118,6 +123,8 @@ class Layout:
             self.n_ends += 1
         else:
             subject, question, yes_is_left = self._question(node)
+            if str(self.nodes["part"][node]).startswith("statistic"):
+                missing = -1  # a missing level has a statistic of its own, like any other
             answers = zip(
                 (left, right) if yes_is_left else (right, left), ("yes", "no"), strict=True
             )
@@ -172,7 +179,7 @@ def plot_tree(
         else 0.135 * len(box.lines) + 0.22
         for box in layout.boxes
     ]
-    last = 0.5 if fitted.forest.width == 1 else 1.0
+    last = 0.5 if fitted.forest.width == 1 else 1.25
     ax = open_axes(ax, max(1.85 * (depth + last) + 0.3, 5), 0.7 + max(rooms) * layout.n_ends)
     for box in layout.boxes:
         _draw_box(ax, box)
