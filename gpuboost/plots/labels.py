@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from os.path import commonprefix
 from typing import Any
 
 from matplotlib import rcParams
@@ -48,8 +47,10 @@ def shorten_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
     texts = [str(name) for name in names]
     shared = dict.fromkeys(texts, 0)
     for pair in pairwise(sorted(shared)):
+        differences = (at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b)
+        n_shared = next(differences, len(pair[0]))
         for text in pair:
-            shared[text] = max(shared[text], len(commonprefix(pair)))
+            shared[text] = max(shared[text], n_shared)
     short = [_from_difference(text, shared[text], limit) for text in texts]
     counts = Counter(short)
     return [
