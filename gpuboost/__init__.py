@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .estimators.checkpoint import Checkpoint
     from .estimators.classifier import GPUBoostClassifier
     from .estimators.cross_validation import cv
+    from .estimators.evaluation import evaluate
     from .estimators.loading import load_model
     from .estimators.ranker import GPUBoostRanker
     from .estimators.regressor import GPUBoostRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "GPUBoostRanker",
     "GPUBoostRegressor",
     "cv",
+    "evaluate",
     "exp",
     "load_model",
     "log",
@@ -33,6 +35,7 @@ _MODULES = {
     "Checkpoint": ".estimators.checkpoint",
     "GPUBoostRanker": ".estimators.ranker",
     "cv": ".estimators.cross_validation",
+    "evaluate": ".estimators.evaluation",
     "exp": ".elementary",
     "log": ".elementary",
     "scalar_loss": ".objectives.custom",

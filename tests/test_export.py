@@ -216,7 +216,7 @@ def test_the_cut_just_below_a_large_tables_lowest_value(export, format, lowest, 
     X[::5] = np.nan
     X[7] = lowest - 1
     model = regressor(X, 1.0 * ~(X[:, 0] >= lowest))
-    assert np.nextafter(lowest, -np.inf) in model._state.model.thresholds
+    assert lowest - 1 < np.nanmin(model._state.model.thresholds) < lowest
     assert_same(model, export(model, format), format, X)
 
 

@@ -23,7 +23,7 @@ def test_the_cut_below_a_lowest_value_that_shares_its_bin(export, lowest, monkey
     X[4::700] = lowest - 1
     monkeypatch.setattr(cutting, "shuffled_rows", lambda *_: np.flatnonzero(lowest - 1 != X)[:2000])
     model = regressor(X, 1.0 * ~(X[:, 0] >= lowest))
-    assert np.nextafter(lowest, -np.inf) in model._state.model.thresholds
+    assert lowest - 1 < np.nanmin(model._state.model.thresholds) < lowest
     assert lowest not in model._state.model.cuts.values
     assert_same(model, export(model, "xgboost"), "xgboost", X)
 
@@ -68,13 +68,12 @@ def test_xgboost_goes_by_position_if_it_rejects_a_name(export):
     "values",
     [
         np.array([0.3, 0.1 + 0.2, 1.0]),
-        np.array([-3 * 0.1, 0.0]),
         np.array([2.0**24, 2**24 + 1]),
         np.array([1e39, 2e39]),
         np.array([1e-50, 2e-50]),
         1000 + np.random.default_rng(0).random(3000) / 4,
     ],
-    ids=["two cuts", "like a fence", "neighbouring integers", "huge", "tiny", "crowded"],
+    ids=["two cuts", "neighbouring integers", "huge", "tiny", "crowded"],
 )
 def test_xgboost_refuses_what_float32_cannot_separate(export, tmp_path, values):
     X = pd.DataFrame({"x": np.resize(values, 3000)})

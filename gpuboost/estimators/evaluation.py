@@ -17,7 +17,7 @@ from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUAN
 from ..objectives.metrics import choose_metrics
 from ..objectives.scores import Scores, predictions
 from .base import GPUBoostEstimator
-from .preparation import _read_fields
+from .preparation import read_fields
 from .tasks import Task
 
 _USUAL_METRICS = {
@@ -52,7 +52,7 @@ def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator
         table.match(model.schema, type(estimator).__name__)
     with choose_device("auto", estimator.n_jobs, 0, table.home) as device:
         weights = read_weights(given.sample_weight, table.n_rows, device)
-        fields = _read_fields(given, table.n_rows, task, weights, device)
+        fields = read_fields(given, table.n_rows, task, weights, device)
         rows = Examples(*bins_of(table, model.schema, device), *fields)
         scores = Scores(device, rows, task.objective, model.start + model.correction)
         cells = add_statistics(rows.cells, rows.codes, model.statistics, device)

@@ -25,7 +25,7 @@ from .state import Fitted
 from .tasks import Task
 
 
-def _read_fields(
+def read_fields(
     given: Given, n_rows: int, task: Task, weights: Array | None, device: Device
 ) -> Any:
     is_ranking = task.objective.task == RANKING
@@ -55,7 +55,7 @@ def _read_validation(
             if getattr(given, name) is None and getattr(training, name) is not None:
                 raise ValueError(f"Training has {name}, so pass {name}_eval_set too.")
         weights = reading.read_weights(given.sample_weight, table.n_rows, device)
-        fields = _read_fields(given, table.n_rows, task, weights, device)
+        fields = read_fields(given, table.n_rows, task, weights, device)
         return Examples(*bins_of(table, schema, device), *fields)
     except ValueError as error:
         raise ValueError(f"In eval_set[{index}]: {error}") from error
@@ -145,7 +145,7 @@ def prepared_job(
             task = _continuing_task(task_for, initial, given.y, n_rows, device)
         else:
             task = task_for(given.y, n_rows, weights, device)
-        fields = _read_fields(given, n_rows, task, weights, device)
+        fields = read_fields(given, n_rows, task, weights, device)
         schema = (
             initial.model.schema if initial else _find_schema(estimator, table, weights, device)
         )

@@ -21,36 +21,14 @@ def to_single(values: np.ndarray) -> np.ndarray:
         return np.asarray(values).astype(np.float32)
 
 
-def _is_round(value: np.ndarray) -> bool:
-    is_short = abs(value) > SMALLEST_NORMAL and float(f"{value:.12g}") == value
-    return bool(is_short or to_single(value) == value)
-
-
-def _is_just_below_round(cuts: np.ndarray) -> bool:
-    return not _is_round(cuts[0]) and _is_round(np.nextafter(cuts[0], np.inf))
-
-
-def _has_fence(cuts: np.ndarray) -> bool:
-    """Whether the first cut is no value of the table, but the float64 just below its lowest.
-
-    Large tables get such a cut. Models do not mark it, and a value such as -3 * 0.1 looks like
-    one, so the other cuts must bear it out.
-    """
-    if _is_round(cuts[0]):
-        return False
-    above, others = np.nextafter(cuts[0], np.inf), cuts[1:]
-    if above in others[:1]:
-        return len(np.unique(to_single(others))) == len(others)
-    are_round = len(others) >= CUTS_THAT_PROVE and all(map(_is_round, others))
-    return bool(above == 0 or (are_round and _is_round(above)))
-
-
 def _blurred_by_rounding(cuts: np.ndarray, used: np.ndarray) -> float | None:
     """A threshold whose float32 is probably shared by a larger value that is not a cut."""
     are_single = (to_single(cuts) == cuts).all()
     if are_single and len(cuts) >= CUTS_THAT_PROVE:
         return None
-    decimals = next((d for d in range(10) if (np.round(cuts, d) == cuts).all()), None)
+    # The first cut of a large table may be a float32 fence below its values, and not one of them.
+    values = cuts[1:] if len(cuts) > 1 and to_single(cuts[0]) == cuts[0] else cuts
+    decimals = next((d for d in range(10) if (np.round(values, d) == values).all()), None)
     if decimals is not None:
         blurred = used[to_single(used + 10.0**-decimals) == to_single(used)]
         if len(blurred) == 0 or decimals == 0:
@@ -90,11 +68,6 @@ def strict_bounds(model: Model, nodes: Nodes) -> np.ndarray:
     features, firsts = np.unique(nodes.feature[splits], return_index=True)
     for feature, own in zip(features.tolist(), np.split(splits, firsts)[1:], strict=True):
         cuts, used = model.cuts.part(feature, feature + 1).values, nodes.threshold[own]
-        if _has_fence(cuts):
-            bounds[own[used == cuts[0]]] = max(to_single(np.nextafter(cuts[0], np.inf)), -LARGEST)
-            cuts, used = cuts[1:], used[used != cuts[0]]
-        elif _is_just_below_round(cuts) and cuts[0] in used:
-            raise _refusal(model, feature, float(cuts[0]))  # it may be a fence or a value
         if (threshold := _inseparable(cuts, used)) is not None:
             raise _refusal(model, feature, threshold)
     return bounds

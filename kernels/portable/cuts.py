@@ -72,9 +72,9 @@ def _finest_cuts(sample: Sample, cuts: Floats, start: int, max_cuts: int) -> int
 
 
 def _just_below(value: float) -> float:
-    if value == 0.0:
-        return -5e-324
-    return bits_float(float_bits(value) + (-1 if value > 0.0 else 1)) + 0.0
+    """A float32 a little below the value, so that a single-precision export keeps them apart."""
+    below = value - (abs(value) + 2.0**-100) * 2.0**-21
+    return bits_float(float_bits(below) >> 29 << 29)
 
 
 def choose_cuts(
