@@ -164,10 +164,12 @@ def test_a_table_larger_than_the_samples(client):
 def test_prediction_is_lazy_and_the_model_is_ordinary(client, tmp_path):
     layout = LAYOUTS["two, interleaved"]
     local, remote = both(client, layout, "GPUBoostClassifier", {"n_estimators": 2}, y=LABELS)
+    with dask.config.set({"dataframe.convert-string": False}):
+        partitioned = dd.from_pandas(FRAME, 3)
     for method in ("predict", "predict_proba", "shap_values"):
-        lazy = getattr(remote, method)(spread(client, FRAME, layout))
+        lazy = getattr(remote, method)(partitioned[partitioned.index >= 600])
         assert isinstance(lazy, da.Array)
-        assert (lazy.compute() == getattr(local, method)(FRAME)).all()
+        assert (lazy.compute() == getattr(local, method)(FRAME[600:])).all()
     remote.save_model(tmp_path / "m")
     (tmp_path / "p").write_bytes(pickle.dumps(remote.to_local()))
     program = (
@@ -179,6 +181,21 @@ def test_prediction_is_lazy_and_the_model_is_ordinary(client, tmp_path):
     )
     assert done.stdout.strip() == local.fingerprint()
     assert b"dask" not in (tmp_path / "p").read_bytes()
+
+
+def test_ordinary_collections(client):
+    frame = dd.from_pandas(FRAME.assign(y=Y, years=EXPOSURE), 4)
+    X, settings = frame[list(FRAME.columns)], {"objective": "poisson", "n_estimators": 2}
+    remote = GPUBoostRegressor(**settings).fit(X, frame["y"] ** 2, exposure=frame["years"])
+    local = gpuboost.GPUBoostRegressor(**settings).fit(FRAME, Y**2, exposure=EXPOSURE)
+    expected = local.predict(FRAME, exposure=EXPOSURE)
+    assert (remote.predict(X, exposure=frame["years"]).compute() == expected).all()
+
+    rows, y = make_rows(500, 4)
+    blocks = da.from_array(rows, (170, 3))
+    remote.fit(blocks, da.from_array(y**2, 90), init_model=local.fit(rows, y**2))
+    expected = local.set_params(n_estimators=4).fit(rows, y**2).predict(rows)
+    assert (remote.predict(blocks).compute() == expected).all()
 
 
 def emulate(own_cards, dask_worker):

@@ -34,7 +34,7 @@ def _pieces(values: Any, X: Any, name: str) -> list[Any]:
     pieces = (
         list(np.ravel(values.to_delayed()))
         if isinstance(values, dask.array.Array)
-        else values.to_delayed(optimize_graph=False)
+        else values.to_delayed()
     )
     expected = X.numblocks[0] if isinstance(X, dask.array.Array) else X.npartitions
     if len(pieces) != expected:
