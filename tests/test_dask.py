@@ -167,7 +167,9 @@ def test_prediction_is_lazy_and_the_model_is_ordinary(client, tmp_path):
     with dask.config.set({"dataframe.convert-string": False}):
         partitioned = dd.from_pandas(FRAME, 3)
     for method in ("predict", "predict_proba", "shap_values"):
-        lazy = getattr(remote, method)(partitioned[partitioned.index >= 600])
+        lazy = getattr(remote, method)(
+            partitioned.map_partitions(lambda part: part[part.index >= 600])
+        )
         assert isinstance(lazy, da.Array)
         assert (lazy.compute() == getattr(local, method)(FRAME[600:])).all()
     remote.save_model(tmp_path / "m")

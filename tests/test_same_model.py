@@ -161,8 +161,9 @@ def test_a_program_runs_when_no_helper_turns_up():
     X, y = make_rows(50_000, 4)
     model = GPUBoostRegressor(n_estimators=2, n_jobs=1).fit(X, y)
     expected = model.fingerprint()
-    device = CpuDevice(4)
-    device._helpers = mock.Mock()
-    with mock.patch("gpuboost.estimators.preparation.choose_device", return_value=device):
+    with (
+        mock.patch("gpuboost.estimators.preparation.choose_device", return_value=CpuDevice(4)),
+        mock.patch("gpuboost.kernels.cpu.device.helper_pool") as pool,
+    ):
         assert model.fit(X, y).fingerprint() == expected
-    assert device._helpers.submit.called
+    assert pool.return_value.submit.called

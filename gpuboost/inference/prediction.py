@@ -52,7 +52,7 @@ class Predictor:
             device.over_items(predict.add_trees, n_groups, cells, *work, cost=50 * (last - first))
             return
         self._by_column = self._by_column or by_column(cells, device)
-        n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK), sweep.BLOCK * (last - first)
+        n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK // 2), sweep.BLOCK * (last - first)
         device.over_items(sweep.add_trees, n_blocks, cells, self._by_column, *work, cost=cost)
 
     def add_rounds(self, n_rounds: int | None = None) -> None:

@@ -1,11 +1,15 @@
 """The CPU as a `Device`.
 
-Each device has helper threads of its own, which end with its `with` block. With no shared pool,
-concurrent callers cannot collide and a forked child has nothing to inherit.
+Helper threads are shared by all callers. A caller never waits for a helper that has not started,
+so concurrent callers cannot deadlock, and a forked child just starts a pool of its own.
 """
 
+import os
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +23,12 @@ from .compiler import compile_kernel
 
 BLOCK_NANOSECONDS = 20_000  # less work than this is not worth handing to another thread
 BLOCKS_PER_THREAD = 4
+
+
+@cache
+def helper_pool(process: int) -> ThreadPoolExecutor:
+    """Threads start only as they are asked for."""
+    return ThreadPoolExecutor(os.cpu_count(), "gpuboost")
 
 
 def pack(leaves: list[Any]) -> np.ndarray:
@@ -35,9 +45,8 @@ def _word(leaf: Any) -> int:
 class _Program:
     """Launches, ready to be run by the calling thread and its helpers."""
 
-    def __init__(self, launches: list[Launch], helpers: ThreadPoolExecutor, n_threads: int) -> None:
+    def __init__(self, launches: list[Launch], n_threads: int) -> None:
         self._launches = launches
-        self._helpers = helpers
         self._arguments = [pack(launch.leaves) for launch in launches]
         self._n_helpers = min(n_threads, max(launch.n_blocks for launch in launches)) - 1
         self._table = np.empty((len(launches), scheduler.LAUNCH_SIZE), np.int64)
@@ -47,18 +56,25 @@ class _Program:
             row[:] = address, _word(arguments), self._n_blocks, self._n_blocks + launch.n_blocks
             self._n_blocks += launch.n_blocks
         signature = flatten((self._table, 0, self._table), [])
-        self._run = compile_kernel(Variant(scheduler.run_program), signature).call
+        self.run = compile_kernel(Variant(scheduler.run_program), signature).call
 
     def __call__(self) -> None:
         progress = np.zeros(scheduler.PROGRESS_SIZE, np.int64)
         arguments = pack([self._table, self._n_blocks, progress])
         for _ in range(self._n_helpers):
-            self._helpers.submit(self._work, arguments, progress)
-        self._work(arguments, progress)
+            with suppress(RuntimeError):  # no thread can start, as while Python exits
+                helper_pool(os.getpid()).submit(_help, weakref.ref(self), arguments, progress)
+        self.run(_word(arguments), 0, 1)
 
-    def _work(self, arguments: np.ndarray, progress: np.ndarray) -> None:
-        """`progress` is passed so that it outlives a helper that arrives after the end."""
-        self._run(arguments.ctypes.data, 0, 1)
+
+def _help(program: "weakref.ref[_Program]", arguments: np.ndarray, progress: np.ndarray) -> None:
+    """A helper that comes after the end keeps the counters alive, but not the job's arrays."""
+    if (alive := program()) is not None:
+        alive.run(_word(arguments), 0, 1)
+
+
+def _call_directly(launch: Launch, arguments: np.ndarray) -> None:
+    compile_kernel(launch.kernel, launch.signature).call(_word(arguments), 0, 1)
 
 
 class CpuDevice(Device):
@@ -67,7 +83,6 @@ class CpuDevice(Device):
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
-        self._helpers = ThreadPoolExecutor(max(n_threads - 1, 1), "gpuboost")
         self._locks = np.zeros(histogram.N_LOCKS, np.int64)
         self.tuning = Tuning(
             row_alignment=histogram.ROW_ALIGNMENT,
@@ -89,7 +104,7 @@ class CpuDevice(Device):
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self._helpers.shutdown()
+        pass
 
     def put(self, array: Array) -> Array:
         return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
@@ -116,4 +131,7 @@ class CpuDevice(Device):
         self.over_items(partition.partition, cells.n_rows, growth, cells, cost=2)
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
-        return _Program(launches, self._helpers, self.n_threads)
+        [first, *others] = launches
+        if others or first.n_blocks > 1:
+            return _Program(launches, self.n_threads)
+        return partial(_call_directly, first, pack(first.leaves))

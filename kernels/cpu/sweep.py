@@ -11,7 +11,8 @@ from ..scalars import Floats, Ints, divide_up, int64, uint8
 from ..team import Team, local_ints, my_items
 from .intrinsics import as_bytes
 
-BLOCK = 1024
+VECTOR = 256  # blocks are a multiple of the bytes that an unrolled sweep takes at once
+BLOCK = 4 * VECTOR
 BLOCK_WORDS = BLOCK // 8
 LAST_CHILD = 255  # a swept row's node is kept in a byte
 
@@ -51,9 +52,10 @@ def add_trees(
 ) -> None:
     """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
     swept, leaves, at = as_bytes(local_ints(BLOCK_WORDS)), local_ints(BLOCK), local_ints(GROUP)
-    for block in my_items(team, divide_up(cells.n_rows, BLOCK)):
-        first_row = block * BLOCK
-        size = min(BLOCK, cells.n_rows - first_row)
+    step = min(divide_up(cells.n_rows, team.n_blocks * VECTOR) * VECTOR, BLOCK)
+    for block in my_items(team, divide_up(cells.n_rows, step)):
+        first_row = block * step
+        size = min(step, cells.n_rows - first_row)
         for tree in range(first, last):
             root = trees.roots[tree]
             finished = _sweep(by_column, first_row, size, trees, tree, swept)
