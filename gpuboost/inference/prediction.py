@@ -53,7 +53,9 @@ class Predictor:
             return
         self._by_column = self._by_column or by_column(cells, device)
         n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK // 2), sweep.BLOCK * (last - first)
-        device.over_items(sweep.add_trees, n_blocks, cells, self._by_column, *work, cost=cost)
+        device.over_items(
+            sweep.add_trees, n_blocks, sweep.Layouts(cells, self._by_column), *work, cost=cost
+        )
 
     def add_rounds(self, n_rounds: int | None = None) -> None:
         """Add the next rounds, by default all of them."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import Penalties
 from ..kernels.peers import MAX
 from ..kernels.portable import constraints, gradients, leaves, sums
@@ -140,8 +139,7 @@ class Booster:
     def _finish_tree(self) -> None:
         device, growth, pairs = self._device, self._grower.growth, self._grower.pairs
         for scores, found in zip(self._scores, self._leaves, strict=True):
-            arguments = scores.examples.cells, growth.nodes.links, growth.rules, 0, found
-            device.over_items(leaves.find_leaves, len(found) // GROUP, *arguments, cost=50)
+            self._grower.find_leaves(scores.examples.cells, found)
         shape = growth, self._grower.best.gain, pairs.largest, self.collector.log
         device.over_items(leaves.log_tree, self._max_nodes, *shape, cost=10)
         for place in range(self._width):

@@ -4,17 +4,28 @@ from functools import partial
 
 import numpy as np
 
-from ..backend import Device
+from ..backend import Array, Device
 from ..data.binning import by_column, empty_cells
+from ..kernels.cpu import sweep
 from ..kernels.formulas.fixed_point import (
     MAGNITUDES_SIZE,
     MASS,
     ROWS_PER_SPARE_ENTRY,
     SPARE_ENTRIES,
 )
+from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
 from ..kernels.peers import MAX, SUM
-from ..kernels.portable import constraints, frontier, rounding, sampling, sets, sparse, split
+from ..kernels.portable import (
+    constraints,
+    frontier,
+    leaves,
+    rounding,
+    sampling,
+    sets,
+    sparse,
+    split,
+)
 from . import exchange, workspace
 from .parameters import Parameters
 from .sampler import Sampler
@@ -116,6 +127,15 @@ class Grower:
         self._device.on_one_warp(frontier.plan_histograms, *arguments)
         self._search_fresh_nodes()
         self._split_batch()
+
+    def find_leaves(self, cells: Cells, out: Array) -> None:
+        """The leaf of the finished tree that each row reaches."""
+        device, tree = self._device, (self.growth.nodes.links, self.growth.rules, 0, out)
+        if device.name == "cpu" and cells is self._cells and cells.sparsity is None:
+            layouts = sweep.Layouts(cells, self._partition_cells)
+            device.over_items(sweep.find_leaves, cells.n_rows, layouts, *tree, cost=2)
+        else:
+            device.over_items(leaves.find_leaves, cells.n_rows // GROUP, cells, *tree, cost=50)
 
     def is_finished(self) -> bool:
         counts = self._device.get(self.growth.frontier.counts)

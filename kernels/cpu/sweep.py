@@ -1,8 +1,11 @@
-"""Prediction on the CPU for many rows: the top of each tree is swept rather than walked.
+"""Finding many rows' leaves on the CPU: the top of a tree is swept rather than walked.
 
 A sweep tests one split against a whole block of rows with byte-wide vector instructions. Doing
-that for each of a tree's first splits costs less than following each row through them.
+that for each of a tree's first 255 splits costs less than following each row through them.
+A row's place is a one-byte *mark*: a left child keeps its parent's, and a right child gets another.
 """
+
+from typing import NamedTuple
 
 from ..formulas.walk import GROUP, walk_group
 from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, SET_RULE, Cells
@@ -14,59 +17,87 @@ from .intrinsics import as_bytes
 VECTOR = 256  # blocks are a multiple of the bytes that an unrolled sweep takes at once
 BLOCK = 4 * VECTOR
 BLOCK_WORDS = BLOCK // 8
-LAST_CHILD = 255  # a swept row's node is kept in a byte
+N_MARKS = 256
+QUEUE_SIZE = 2 * N_MARKS
 
 
-def _sweep(by_column: Cells, first_row: int, size: int, trees: Trees, tree: int, at: Ints) -> bool:
-    """Move rows as far as the first threshold splits take them. True if that is all the way."""
-    root, finished = trees.roots[tree], True
+class Layouts(NamedTuple):
+    by_row: Cells
+    by_column: Cells
+
+
+def _sweep(
+    by_column: Cells, first_row: int, size: int, links: Ints, root: int, marks: Ints, nodes: Ints
+) -> bool:
+    """Mark the rows, and note each mark's node. True if those are all leaves."""
     for row in range(size):
-        at[row] = 0
-    for node in range(root, trees.roots[tree + 1]):
-        left = int64(trees.links[LINK_SIZE * node + LEFT]) - root
-        rule = int64(trees.links[LINK_SIZE * node + RULE])
-        if left >= LAST_CHILD:
-            if left != node - root:
-                return False
-        elif rule >= SET_RULE:
+        marks[row] = 0
+    queue, n_marks, n_queued, taken, finished = local_ints(QUEUE_SIZE), 1, 1, 0, True
+    queue[0], nodes[0] = 0, root
+    while taken < n_queued:
+        mark = queue[taken]
+        taken += 1
+        link = LINK_SIZE * nodes[mark]
+        left, rule = int64(links[link + LEFT]), int64(links[link + RULE])
+        if left == nodes[mark]:
+            continue
+        if rule >= SET_RULE or n_marks == N_MARKS:
             finished = False
-        elif left != node - root:
-            start = (
-                int64(trees.links[LINK_SIZE * node + COLUMN]) * by_column.column_stride + first_row
-            )
-            # Subtracting 1 wraps the missing bin round to the top, which sends it right.
-            wrap, last_left, here = (
-                uint8(rule & 1),
-                uint8((rule >> 1) - (rule & 1)),
-                uint8(node - root),
-            )
-            low, high = uint8(left), uint8(left + 1)
-            for row in range(size):
-                child = high if uint8(by_column.values[start + row] - wrap) > last_left else low
-                at[row] = child if at[row] == here else at[row]
+            continue
+        start = int64(links[link + COLUMN]) * by_column.column_stride + first_row
+        # Subtracting 1 wraps the missing bin round to the top, which sends it right.
+        wrap, last_left = uint8(rule & 1), uint8((rule >> 1) - (rule & 1))
+        old, new = uint8(mark), uint8(n_marks)
+        for row in range(size):
+            goes_right = uint8(by_column.values[start + row] - wrap) > last_left
+            marks[row] = new if goes_right & (marks[row] == old) else marks[row]
+        nodes[mark], nodes[n_marks] = left, left + 1
+        queue[n_queued], queue[n_queued + 1] = mark, n_marks
+        n_queued, n_marks = n_queued + 2, n_marks + 1
     return finished
 
 
-def add_trees(
-    team: Team, cells: Cells, by_column: Cells, trees: Trees, first: int, last: int, out: Floats
+def _block_leaves(
+    cells: Layouts, first_row: int, size: int, links: Ints, rules: Ints, root: int, leaves: Ints
 ) -> None:
+    marks, nodes, at = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(GROUP)
+    finished = _sweep(cells.by_column, first_row, size, links, root, marks, nodes)
+    for row in range(size):
+        leaves[row] = nodes[int64(marks[row])]
+    for group in range(0 if finished else divide_up(size, GROUP)):
+        for member in range(GROUP):
+            at[member] = leaves[min(group * GROUP + member, size - 1)]
+        walk_group(cells.by_row, first_row // GROUP + group, links, rules, at)
+        for member in range(GROUP):
+            leaves[group * GROUP + member] = at[member]
+
+
+def _block_size(team: Team, n_rows: int) -> int:
+    return min(max(divide_up(n_rows, team.n_blocks * VECTOR), 1) * VECTOR, BLOCK)
+
+
+def find_leaves(team: Team, cells: Layouts, links: Ints, rules: Ints, root: int, out: Ints) -> None:
+    """As `portable.leaves.find_leaves`."""
+    leaves, n_rows = local_ints(BLOCK), cells.by_row.n_rows
+    step = _block_size(team, n_rows)
+    for block in my_items(team, divide_up(n_rows, step)):
+        size = min(step, n_rows - block * step)
+        _block_leaves(cells, block * step, size, links, rules, root, leaves)
+        for row in range(size):
+            out[block * step + row] = leaves[row]
+
+
+def add_trees(team: Team, cells: Layouts, trees: Trees, first: int, last: int, out: Floats) -> None:
     """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
-    swept, leaves, at = as_bytes(local_ints(BLOCK_WORDS)), local_ints(BLOCK), local_ints(GROUP)
-    step = min(divide_up(cells.n_rows, team.n_blocks * VECTOR) * VECTOR, BLOCK)
-    for block in my_items(team, divide_up(cells.n_rows, step)):
-        first_row = block * step
-        size = min(step, cells.n_rows - first_row)
+    leaves, n_rows = local_ints(BLOCK), cells.by_row.n_rows
+    step = _block_size(team, n_rows)
+    for block in my_items(team, divide_up(n_rows, step)):
+        first_row, size = block * step, min(step, n_rows - block * step)
         for tree in range(first, last):
-            root = trees.roots[tree]
-            finished = _sweep(by_column, first_row, size, trees, tree, swept)
-            for group in range(0 if finished else divide_up(size, GROUP)):
-                for member in range(GROUP):
-                    at[member] = root + int64(swept[min(group * GROUP + member, size - 1)])
-                walk_group(cells, first_row // GROUP + group, trees.links, trees.rules, at)
-                for member in range(GROUP):
-                    leaves[group * GROUP + member] = at[member]
+            _block_leaves(
+                cells, first_row, size, trees.links, trees.rules, trees.roots[tree], leaves
+            )
             for place in range(trees.width):
-                start = (tree * trees.width + place) % trees.n_outputs * cells.n_rows + first_row
+                start = (tree * trees.width + place) % trees.n_outputs * n_rows + first_row
                 for row in range(size):
-                    leaf = root + int64(swept[row]) if finished else leaves[row]
-                    out[start + row] += trees.value[leaf * trees.width + place]
+                    out[start + row] += trees.value[leaves[row] * trees.width + place]
