@@ -1,13 +1,13 @@
 """Choosing a device, and telling where an array lives. Nothing here touches a GPU unasked."""
 
 import os
-import re
 import sys
 from typing import Any
 
 import joblib
 import numpy as np
 
+from .device_names import DEVICES, is_device
 from .kernels.cpu.device import CpuDevice
 from .kernels.device import Array, Device
 
@@ -16,7 +16,6 @@ __all__ = ["Array", "Device"]  # the interface is defined with the kernels
 # With device="auto", a host table of fewer cells than this stays on the CPU.
 SMALLEST_GPU_TABLE = 2_000_000
 
-DEVICES = "'auto', 'cpu', 'cuda' or a card such as 'cuda:1'"
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
@@ -99,10 +98,6 @@ def open_gpu(ordinal: int) -> Device:
             f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
         )
     return device.CudaDevice(ordinal)
-
-
-def is_device(request: Any) -> bool:
-    return isinstance(request, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", request))
 
 
 def check_device(request: Any) -> None:

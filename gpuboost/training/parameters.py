@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import DEVICES, is_device
+from ..device_names import DEVICES, is_device
 
 MAX_LEAVES = 1 << 20
 MAX_ROUNDS = 10_000_000
