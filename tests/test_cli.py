@@ -1,18 +1,279 @@
+"""The commands, end to end. `test_cli_files.py` is about reading, `test_cli_train.py` training."""
+
+import gzip
+import io
+import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
-from typer.testing import CliRunner
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import log_loss
 
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
+from gpuboost.cli import doctor, sources
 from gpuboost.cli.main import app
+
+ROOT = Path(__file__).parent.parent
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def run(*arguments):
+    result = invoke(*arguments)
+    assert result.exit_code == 0, result.stderr
+    return result
+
+
+def error_of(*arguments):
+    result = invoke(*arguments)
+    assert result.exit_code != 0
+    line = result.stderr.splitlines()[-1]
+    assert line.startswith("Error: ")
+    return line
+
+
+def training(data, *options, target="label"):
+    return "train", data, "--target", target, "-o", "m.gpb", "--n-estimators", 5, *options
+
+
+def train(data, *options, **keywords):
+    return json.loads(run(*training(data, *options, **keywords), "--json").stdout)
+
+
+def predictions(data, *options, **keywords):
+    return pd.read_csv(io.StringIO(run("predict", "m.gpb", data, *options).stdout), **keywords)
+
+
+def spending(n_rows=200, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "amount": random.normal(0, 2000, n_rows).round(2),
+            "merchant": random.choice(["Café", "rail, ltd", "shop"], n_rows),
+            "postcode": random.choice(["01234", "20001", "1234"], n_rows),
+            "day": pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(n_rows) % 300, "D"),
+            "online": random.random(n_rows) < 0.5,
+        }
+    )
+    score = frame.amount + 3000 * (frame.postcode == "01234") + random.normal(0, 500, n_rows)
+    frame.loc[3::20, "amount"] = np.nan
+    return frame.assign(label=np.where(score > 1000, "yes", "no"))
+
+
+@pytest.fixture(name="frame")
+def frame_in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = spending()
+    frame.to_csv("data.csv", index=False)
+    return frame
 
 
 def test_demo_prints_the_device_and_held_out_scores():
-    result = CliRunner().invoke(app, ["demo"])
-    assert result.exit_code == 0
+    result = run("demo")
     assert result.stdout.count("device cpu") == 3
     assert min(map(float, re.findall(r"accuracy ([\d.]+)", result.stdout))) > 0.94
 
 
 def test_a_bad_device_is_one_line():
-    result = CliRunner().invoke(app, ["demo", "--device", "tpu"])
+    assert error_of("demo", "--device", "tpu").startswith("Error: device is 'tpu'")
+
+
+def test_a_usage_error_is_one_line(frame):
+    result = invoke(*training("data.csv", "--max-dept", 3))
+    assert result.exit_code == 2
+    [line] = result.stderr.splitlines()
+    assert "--max-depth" in line
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "gpuboost", "train", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
+    assert "--colsample-bynode" in result.stdout
+    assert not re.search(r"\| +(sklearn|numba|pandas|pyarrow|duckdb|scipy)$", result.stderr, re.M)
+
+
+def test_predictions_equal_the_estimators_in_order_across_batches(frame, monkeypatch):
+    train("data.csv")
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    new = spending(300, 1).assign(id=[f"{n:05}" for n in range(300)]).iloc[:, ::-1]
+    new.to_csv("new.csv", index=False)
+    found = predictions("new.csv", "--id", "id", "--probabilities", dtype={"id": str})
+    model = load_model("m.gpb")
+    assert list(found) == ["id", "prediction", "probability_no", "probability_yes"]
+    assert found.id.tolist() == new.id.tolist()
+    assert found.prediction.tolist() == model.predict(new).tolist()
+    np.testing.assert_allclose(found.iloc[:, 2:], model.predict_proba(new), 1e-12)
+
+
+def test_a_postcode_stays_text_where_none_has_a_zero_in_front(frame):
+    train("data.csv")
+    new = frame[frame.postcode != "01234"]
+    new.to_csv("new.csv", index=False)
+    expected = load_model("m.gpb").predict_proba(new)[:, 1]
+    np.testing.assert_allclose(predictions("new.csv", "--proba").probability_yes, expected, 1e-12)
+
+
+def test_top_k_gives_the_likeliest_classes_in_order(frame):
+    train("data.csv", target="postcode")
+    found, model = predictions("data.csv", "--top-k", 2, dtype=str), load_model("m.gpb")
+    assert found.prediction_1.tolist() == model.predict(frame).tolist()
+    second = np.sort(model.predict_proba(frame))[:, -2]
+    np.testing.assert_allclose(found.iloc[:, 3].astype(float), second, 1e-12)
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), ("FALSE", "TRUE"), ("-1", "+1"), ("0.0", "1.0")])
+def test_labels_come_out_as_the_file_spelled_them(frame, labels):
+    frame["label"] = np.where(frame.label == "yes", labels[1], labels[0])
+    frame.to_csv("data.csv", index=False)
+    train("data.csv", "--learning-rate", 1, "--validation", "data.csv")
+    assert (predictions("data.csv", dtype=str).prediction == frame.label).mean() > 0.9
+    assert json.loads(run("evaluate", "m.gpb", "data.csv", "--json").stdout)["error"] < 0.1
+
+
+def test_a_formula_stays_text_in_csv_and_is_exact_elsewhere(frame):
+    frame["label"] = np.where(frame.label == "yes", "=SUM(A1)", "@x")
+    frame.assign(id="-2+3").to_csv("data.csv", index=False)
+    train("data.csv", "--learning-rate", 1)
+    found = predictions("data.csv", "--id", "id")
+    assert {*found.prediction, *found.id} == {"'=SUM(A1)", "'@x", "'-2+3"}
+    lines = run("predict", "m.gpb", "data.csv", "--json").stdout.splitlines()
+    assert {json.loads(line)["prediction"] for line in lines} == {"=SUM(A1)", "@x"}
+
+
+def test_the_outputs_name_decides_its_format(frame):
+    train("data.csv")
+    for name in ("p.csv.gz", "p.parquet"):
+        assert run("predict", "m.gpb", "data.csv", "-o", name).stdout == ""
+    assert gzip.decompress(Path("p.csv.gz").read_bytes()).startswith(b"prediction\n")
+    assert pd.read_parquet("p.parquet").prediction.tolist() == list(
+        pd.read_csv("p.csv.gz").prediction
+    )
+
+
+def test_a_late_failure_leaves_the_old_output(frame, monkeypatch):
+    train("data.csv")
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    frame.astype({"amount": object}).assign(amount=[1] * 199 + ["lost"]).to_csv("bad.csv")
+    Path("out.csv").write_text("old")
+    message = error_of("predict", "m.gpb", "bad.csv", "-o", "out.csv")
+    assert re.search("'amount'.*row 200 holds 'lost'", message)
+    assert Path("out.csv").read_text() == "old"
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train data.csv --target label -o link.csv",
+        "train data.csv --target label -o x.gpb --checkpoint data.csv",
+        "train data.csv --target label -o x.gpb --checkpoint x.gpb",
+        "train data.csv --target label -o other.csv --validation other.csv",
+        "predict m.gpb *.csv -o other.csv",
+        "predict m.gpb data.csv -o m.gpb",
+        "report m.gpb data.csv -o ./data.csv",
+        "export m.gpb --format onnx -o m.gpb",
+    ],
+)
+def test_an_output_never_overwrites_an_input(frame, command):
+    train("data.csv")
+    frame.to_csv("other.csv", index=False)
+    Path("link.csv").hardlink_to("data.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "would overwrite" in error_of(*command.split())
+    assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_exposure_is_remembered_and_never_dropped_unasked(frame):
+    frame = frame.assign(label=np.arange(200) % 3, years=np.linspace(0.1, 2, 200))
+    frame.to_csv("data.csv", index=False)
+    assert train("data.csv", "--exposure", "years")["objective"] == "poisson"
+    frame.drop(columns="years").to_csv("new.csv", index=False)
+    assert "--per-unit" in error_of("predict", "m.gpb", "new.csv")
+    rates = predictions("new.csv", "--per-unit").prediction
+    np.testing.assert_allclose(predictions("data.csv").prediction, rates * frame.years)
+
+
+def test_a_model_from_python_keeps_levels_that_look_missing_or_padded(frame):
+    X = pd.DataFrame({"region": ["NA", " EU", "EU", None] * 25})
+    model = GPUBoostRegressor(n_estimators=3).fit(X, [1, 2, 3, 4] * 25)
+    model.save_model("m.gpb")
+    X.to_csv("new.csv", index=False)
+    np.testing.assert_allclose(predictions("new.csv").prediction, model.predict(X))
+    assert "--target" in error_of("evaluate", "m.gpb", "new.csv")
+
+
+def test_a_model_with_no_names_reads_columns_by_position(frame):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = GPUBoostClassifier(n_estimators=3).fit(X, X[:, 1] > 0)
+    model.save_model("m.gpb")
+    pd.DataFrame(X, columns=["p", "q"]).to_csv("new.csv", index=False)
+    assert predictions("new.csv").prediction.tolist() == model.predict(X).tolist()
+    pd.DataFrame(X).to_csv("new.csv", index=False, header=False)
+    assert "row of names" in error_of("predict", "m.gpb", "new.csv")
+
+
+def test_evaluate_uses_the_weights_of_training(frame):
+    frame["w"] = np.arange(200) % 5
+    frame.to_csv("data.csv", index=False)
+    train("data.csv", "--weight", "w")
+    scores = json.loads(run("evaluate", "m.gpb", "data.csv", "--json").stdout)
+    shares = load_model("m.gpb").predict_proba(frame)
+    assert scores["logloss"] == pytest.approx(log_loss(frame.label, shares, sample_weight=frame.w))
+
+
+def test_report_writes_a_page_about_the_models_columns(frame):
+    train("data.csv")
+    run("report", "m.gpb", "data.csv", "-o", "report.html")
+    assert "postcode" in Path("report.html").read_text("utf-8")
+
+
+def test_export_writes_what_the_estimator_writes(frame):
+    train("data.csv", "--ignore", "day,merchant,postcode")
+    run("export", "m.gpb", "--format", "xgboost", "-o", "a.json")
+    load_model("m.gpb").export("b.json", format="xgboost")
+    assert Path("a.json").read_bytes() == Path("b.json").read_bytes()
+
+
+def findings_of(result):
+    return {each["subject"]: each for each in json.loads(result.stdout)["findings"]}
+
+
+def test_doctor_finds_the_same_models_on_the_card(cupy):
+    findings = findings_of(run("doctor", "--json", "--require-gpu"))
+    assert {"driver", "card", "toolkit", "cache", "cpu"} < findings.keys()
+    assert findings["cuda:0"]["fact"].endswith("the same as the CPU's")
+
+
+def test_doctor_fails_when_the_card_differs(cupy, monkeypatch):
+    monkeypatch.setattr(doctor, "small_fingerprints", lambda device: [device])
+    result = invoke("doctor", "--json")
     assert result.exit_code == 1
-    assert result.stderr.splitlines()[-1].startswith("Error: device is 'tpu'")
+    assert "--device cpu" in findings_of(result)["cuda:0"]["fix"]
+
+
+def test_doctor_fails_for_a_card_that_cannot_be_used(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(doctor.shutil, "which", lambda name: None)
+    assert "PROBLEM" not in run("doctor").stdout
+    monkeypatch.setattr(doctor.shutil, "which", lambda name: name)
+    answer = "580.1, Tesla T4, 7.5, 15360 MiB\n"
+    monkeypatch.setattr(doctor.subprocess, "check_output", lambda *_, **__: answer)
+    result = invoke("doctor")
+    assert result.exit_code == 1
+    assert re.search(r"driver +580.1\ncard +Tesla T4.*PROBLEM.*cuda13", result.stdout, re.S)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA ships no compiler for macOS")
+def test_doctor_compiles_for_the_cards_named(monkeypatch):
+    asked = []
+    monkeypatch.setattr("gpuboost.estimators.precompile.precompile", lambda c: asked.extend(c) or 7)
+    assert json.loads(run("doctor", "--compile", "75,8.9,100", "--json").stdout)["cubins"] == 7
+    assert asked == [(7, 5), (8, 9), (10, 0)]
+    assert "75 up" in error_of("doctor", "--compile", "T4")

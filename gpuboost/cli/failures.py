@@ -1,0 +1,62 @@
+"""Ending a command that fails or is terminated: one line, an exit status, and no drafts left."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+
+@contextmanager
+def handling(number: int, handler: Callable[[int, Any], None]) -> Iterator[None]:
+    previous = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)
+
+
+def exit_by_signal(number: int, frame: Any = None) -> None:
+    """Unlike the default action, this unwinds the stack, which removes temporary files."""
+    raise SystemExit(128 + number)
+
+
+class _UsageLine(click.ClickException):
+    exit_code = 2
+
+
+def _wording(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, (ValueError, TypeError, OSError, RuntimeError)) and str(error):
+        return " ".join(str(error).splitlines())
+    return " ".join(f"{type(error).__name__}: {error}".splitlines())
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, BrokenPipeError):
+        raise
+    except click.UsageError as error:
+        raise _UsageLine(error.format_message()) from None
+    except Exception as error:
+        if os.environ.get("GPUBOOST_TRACEBACK"):
+            raise
+        raise click.ClickException(_wording(error)) from None
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _in_one_line():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _in_one_line(), handling(signal.SIGTERM, exit_by_signal):
+            return super().invoke(ctx)

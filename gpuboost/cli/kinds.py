@@ -1,0 +1,133 @@
+"""Deciding what each column of a CSV file holds, from all of its rows."""
+
+import re
+import warnings
+from collections.abc import Collection, Sequence
+
+from pandas.tseries.api import guess_datetime_format
+from pyarrow import compute
+
+from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
+from . import cells
+from .cells import FLAG, WHOLE, Reading, Spelling, Texts, matches
+from .sources import Source
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LIKE_A_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
+    rf"|\d\d?[- ]{_MONTH}[- ,]+(\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}})($|[ T,]+\d\d?:)"
+)
+# In any country's spelling, perhaps with a currency, a percent sign or an accountant's minus.
+_LIKE_A_NUMBER = (
+    "^[-+\u2212(]?[$€£¥]?\\s?[-\u2212]?"
+    "(\\d+([.,'\u2019 \u00a0\u202f]\\d{2,3})*([.,]\\d*)?|[.,]\\d+)"
+    "([eE][-+]?\\d+)?[ \u00a0]?[$€£¥%)-]?$"
+)
+_LIKENESS = {TIMESTAMP: _LIKE_A_DATE, NUMBER: _LIKE_A_NUMBER}
+
+
+def _count(flags: Texts) -> int:
+    return int(flags.true_count)
+
+
+def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
+    zoned = bool(re.search(cells.ZONED, cell))
+    if spelling.date_format or re.match(cells.ISO_DATE, cell):
+        return [Reading(TIMESTAMP, spelling.date_format, zoned)]
+    orders = [False] if cell[:4].isdigit() else [False, True]
+    with warnings.catch_warnings(action="ignore"):  # of a day that is first against the hint
+        guesses = [guess_datetime_format(cell, dayfirst=order) for order in orders]
+    # "May" is both a month's name and its short form.
+    forms = {each for guess in guesses if guess for each in (guess, guess.replace("%B", "%b"))}
+    readings = [Reading(TIMESTAMP, form, zoned) for form in sorted(forms)]
+    return readings or [Reading(TIMESTAMP, None, zoned)]
+
+
+class _Evidence:
+    """Keeps the readings that every cell so far allows, and what speaks against plain text."""
+
+    def __init__(self, name: str, spelling: Spelling) -> None:
+        self._name, self._spelling = name, spelling
+        self._open = [Reading(kind) for kind in (WHOLE, NUMBER, FLAG, TIME)]
+        self._refused: dict[str, tuple[int, str]] = {}  # by kind: the row and cell that ended it
+        self._alike = dict.fromkeys(_LIKENESS, 0)
+        self._words: set[str] = set()  # a few of the cells that are like no number
+        self._n_rows = self._n_cells = 0
+        self._first_date: str | None = None
+        self._is_padded = False
+
+    def add(self, texts: Texts) -> None:
+        texts = cells.cleaned(texts, self._spelling)
+        n_cells = len(texts) - texts.null_count
+        if n_cells:
+            self._try(texts, self._open)
+            if NUMBER in self._refused:
+                self._weigh_likeness(texts)
+            else:
+                self._alike[NUMBER] += n_cells
+            if WHOLE not in self._refused:
+                self._is_padded |= _count(matches(texts, r"^0\d+$")) > 0
+        self._n_rows, self._n_cells = self._n_rows + len(texts), self._n_cells + n_cells
+
+    def _try(self, texts: Texts, readings: list[Reading]) -> None:
+        failures = []
+        for reading in list(readings):
+            row = cells.first_refused(texts, cells.parse(texts, reading, self._spelling))
+            if row is not None:
+                self._open.remove(reading)
+                failures.append((row, reading.kind))
+        for row, kind in sorted(failures):  # the date format that lasts longest is the one meant
+            self._refused[kind] = self._n_rows + row + 1, texts[row].as_py()
+
+    def _weigh_likeness(self, texts: Texts) -> None:
+        is_date = matches(texts, _LIKE_A_DATE)
+        if self._spelling.date_format:
+            own = cells.parse(texts, Reading(TIMESTAMP, self._spelling.date_format), self._spelling)
+            is_date = compute.or_(is_date, own.is_valid())
+        is_number = compute.and_not(matches(texts, _LIKE_A_NUMBER), is_date)
+        self._alike[TIMESTAMP] += _count(is_date)
+        self._alike[NUMBER] += _count(is_number)
+        if len(self._words) < 2:
+            self._words.update(texts.filter(compute.invert(is_number)).unique()[:2].to_pylist())
+        if self._first_date is None and _count(is_date):
+            self._first_date = texts.filter(is_date)[0].as_py()
+            readings = _date_readings(self._first_date, self._spelling)
+            self._open += readings
+            self._try(texts, readings)
+
+    def verdict(self, is_categorical: bool) -> Reading:
+        kinds = [reading.kind for reading in self._open]
+        if self._n_cells == 0:
+            return Reading(TEXT)  # with no levels, which any later value suits
+        if self._is_padded and WHOLE in kinds:  # such as postcodes
+            return Reading(TEXT)
+        if is_categorical:
+            return Reading(kinds[0] if kinds[:1] in ([WHOLE], [FLAG]) else TEXT)
+        if len({(each.date_format or "").lower() for each in self._open}) > 1:
+            options = (f"`--date-format '{reading.date_format}'`" for reading in self._open)
+            raise ValueError(
+                f"Column {self._name!r} holds dates such as {self._first_date!r}, where the day or "
+                f"the month may come first. Pass {' or '.join(options)}."
+            )
+        if kinds:
+            return self._open[0]
+        for kind, count in self._alike.items():
+            one_stray_word = kind == NUMBER and count and len(self._words) == 1
+            if 2 * count >= self._n_cells or one_stray_word:
+                row, cell = self._refused[kind]
+                raise ValueError(
+                    f"Column {self._name!r} looks like {kind}, but row {row:,} holds {cell!r}. "
+                    f"{cells.remedy(cell, kind)}; or pass `--categorical {self._name!r}` to read "
+                    "the column as categories."
+                )
+        return Reading(TEXT)
+
+
+def find_readings(
+    source: Source, names: Sequence[str], categorical: Collection[str], spelling: Spelling
+) -> dict[str, Reading]:
+    evidence = {name: _Evidence(name, spelling) for name in names}
+    for batch in source.batches(names) if names else ():
+        for name, texts in batch.items():
+            evidence[name].add(texts)
+    return {name: each.verdict(name in categorical) for name, each in evidence.items()}

@@ -1,0 +1,105 @@
+"""What a model remembers of its training file, so that later files are read in the same way."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..model.schema import CODE, NUMBER, TEXT, TIMESTAMP, Column, Schema
+from .cells import FLAG, WHOLE, Reading, Spelling, text_reading
+from .sources import Source
+
+KEY = "command_line"  # in the estimator's `metadata_`
+
+
+class Roles(NamedTuple):
+    """The columns that are not features, in the order of `Given`. Each is named for its option."""
+
+    target: Sequence[str] = ()
+    weight: Sequence[str] = ()
+    exposure: Sequence[str] = ()
+    base_margin: Sequence[str] = ()
+    group: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for names in self for name in names]
+
+    def overridden(self, given: dict[str, Any]) -> Self:
+        named = {role: given[role] for role in self._fields if given.get(role)}
+        return self._replace(**{k: [v] if isinstance(v, str) else v for k, v in named.items()})
+
+    def found_in(self, source: Source) -> Self:
+        options = ("--" + role.replace("_", "-") for role in self._fields)
+        return type(self)(*map(source.listed, self, options))
+
+
+@dataclass(frozen=True)
+class Layout:
+    roles: Roles = field(default_factory=Roles)
+    spelling: Spelling = field(default_factory=Spelling)
+    date_formats: dict[str, str] = field(default_factory=dict)  # by column
+    is_from_csv: bool = False
+    labels: list[str] | None = None  # each class as the file spelled it
+
+    def store(self, model: Any) -> None:
+        model.metadata_[KEY] = asdict(self) | {"roles": self.roles._asdict()}
+
+    @classmethod
+    def of(cls, model: Any, given: dict[str, Any]) -> Self:
+        """A model's layout under the options given now. One trained from Python has none."""
+        layout = cls()
+        if saved := model.metadata_.get(KEY):
+            parts = {"roles": Roles(**saved["roles"]), "spelling": Spelling(**saved["spelling"])}
+            layout = cls(**saved | parts)
+        return replace(
+            layout,
+            roles=layout.roles.overridden(given),
+            spelling=layout.spelling.overridden(given),
+            date_formats={} if given["date_format"] else layout.date_formats,
+        )
+
+    def reading_of(self, name: str, column: Column) -> Reading:
+        if column.kind == TIMESTAMP:
+            form = self.date_formats.get(name, self.spelling.date_format)
+            return Reading(TIMESTAMP, form, column.zone is not None)
+        if column.kind == TEXT:
+            return text_reading(column.levels.tolist(), self.spelling, self.is_from_csv)
+        if column.kind == CODE:
+            return Reading(WHOLE if column.levels.dtype.kind == "i" else NUMBER)
+        return Reading(WHOLE if 0 < abs(column.origin) < 2**63 else column.kind)
+
+    def features(self, schema: Schema, source: Source, others: Sequence[str]) -> dict[str, Reading]:
+        """How to read each of a model's columns. Those of an unnamed table go by position."""
+        if schema.names is not None:
+            names = list(map(str, schema.names))
+            source.require(names, "which the model needs")
+        else:
+            names = [name for name in source.names if name not in (*self.roles.names, *others)]
+            _check_unnamed(names, schema, source)
+        return {name: self.reading_of(name, schema.column(at)) for at, name in enumerate(names)}
+
+
+def _check_unnamed(names: list[str], schema: Schema, source: Source) -> None:
+    if len(names) != schema.n_columns:
+        raise ValueError(
+            f"The model's {schema.n_columns} columns have no names, so they go by position, but "
+            f"{source.title} has {len(names)} besides those that options name."
+        )
+    are_numbers = all(name.lstrip("-").replace(".", "", 1).isdigit() for name in names)
+    if are_numbers and names != list(map(str, range(len(names)))):
+        raise ValueError(f"{source.title} opens with a row of numbers. Add a row of names.")
+
+
+def expected_names(schema: Schema) -> list[str]:
+    return list(map(str, schema.names or ()))
+
+
+def label_reading(classes: np.ndarray, layout: Layout) -> Reading:
+    """How to read labels, so that they compare equal to a model's classes."""
+    labels = classes.tolist()
+    if isinstance(labels[0], str):
+        return text_reading(labels, layout.spelling, layout.is_from_csv)
+    kind = np.array(labels).dtype.kind if classes.dtype == object else classes.dtype.kind
+    return Reading({"b": FLAG, "i": WHOLE, "u": WHOLE, "M": TIMESTAMP}.get(kind, NUMBER))

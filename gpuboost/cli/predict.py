@@ -1,0 +1,101 @@
+"""`gpuboost predict`: a batch is read, scored and written before the next is read."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow
+
+from ..estimators.classifier import GPUBoostClassifier
+from ..estimators.loading import load_model
+from ..model.schema import NUMBER
+from ..objectives.losses import MULTILABEL, OBJECTIVES
+from .cells import Reading
+from .layout import Layout, Roles, expected_names
+from .results import check_output, say
+from .rows import Reader, in_users_words, role_readings, stacked
+from .sources import Batch, open_source
+from .writing import write_batches
+
+
+class _Answers:
+    """Names and fills the columns of the output."""
+
+    def __init__(self, model: Any, layout: Layout, probabilities: bool, top_k: int | None) -> None:
+        self._model, self._probabilities, self._top_k = model, probabilities, top_k
+        trees = model._state.model
+        self._is_multilabel = OBJECTIVES[trees.objective].task == MULTILABEL
+        targets = layout.roles.target
+        self._outputs = [f"{quantile:g}" for quantile in trees.quantiles] or list(
+            targets if len(targets) == trees.n_outputs else map(str, range(trees.n_outputs))
+        )
+        if not isinstance(model, GPUBoostClassifier):
+            if probabilities or top_k:
+                raise ValueError("--probabilities and --top-k need a classifier, and this is none.")
+            return
+        labels = self._outputs if self._is_multilabel else layout.labels or model.classes_
+        self._labels = pyarrow.array(labels)
+        self._outputs = self._labels.cast(pyarrow.string()).to_pylist()
+
+    def columns(self, X: Any, offsets: dict[str, Any]) -> Batch:
+        if not isinstance(self._model, GPUBoostClassifier):
+            return self._by_output("prediction", self._model.predict(X, **offsets))
+        shares = self._model.predict_proba(X, **offsets)
+        columns = {}
+        if self._top_k:
+            order = np.argsort(-shares, axis=1, kind="stable")[:, : self._top_k]
+            for rank, classes in enumerate(order.T, 1):
+                columns[f"prediction_{rank}"] = self._labels.take(classes)
+                columns[f"prediction_{rank}_probability"] = shares[np.arange(len(shares)), classes]
+        elif self._is_multilabel:
+            columns = self._by_output("prediction", (shares > 0.5).astype(np.int64))
+        else:
+            columns["prediction"] = self._labels.take(shares.argmax(axis=1))
+        return columns | (self._by_output("probability", shares) if self._probabilities else {})
+
+    def _by_output(self, prefix: str, values: np.ndarray) -> Batch:
+        if values.ndim == 1:
+            return {prefix: values}
+        return {f"{prefix}_{name}": v for name, v in zip(self._outputs, values.T, strict=True)}
+
+
+def _scored(
+    reader: Reader, features: Sequence[str], roles: Roles, ids: Sequence[str], answers: _Answers
+) -> Iterator[Any]:
+    n_rows = 0
+    for typed, carried in reader.batches([*features, *roles.names], ids):
+        X = pyarrow.table({name: typed[name] for name in features})
+        offsets = {role: stacked(typed, names) for role, names in roles._asdict().items() if names}
+        with in_users_words(roles, n_rows):
+            columns = answers.columns(X, offsets)
+        if taken := carried.keys() & columns.keys():
+            raise ValueError(f"--id names {taken.pop()!r}, and so does a column of the output.")
+        yield pyarrow.record_batch(carried | columns)
+        n_rows += len(X)
+    if n_rows == 0:
+        raise ValueError(f"{reader.source.title} has no rows.")
+
+
+def run_predict(given: dict[str, Any]) -> None:
+    model = load_model(given["model"])
+    layout, schema = Layout.of(model, given), model._state.model.schema
+    answers = _Answers(model, layout, given["probabilities"], given["top_k"])
+    source = open_source(given["data"], expected_names(schema), given)
+    if given["output"]:
+        check_output(given["output"], [given["model"], *source.paths])
+    if given["exposure"] and (given["per_unit"] or isinstance(model, GPUBoostClassifier)):
+        raise ValueError("--exposure has no effect with --per-unit, or on a classifier.")
+    exposure = () if given["per_unit"] else layout.roles.exposure
+    if exposure and not given["exposure"] and exposure[0] not in source.names:
+        raise ValueError(
+            f"{source.title} has no column {exposure[0]!r}, the exposure in training. Name "
+            "another with --exposure, or pass --per-unit to predict for an exposure of 1."
+        )
+    roles = Roles(exposure=exposure, base_margin=layout.roles.base_margin).found_in(source)
+    ids = source.listed(given["ids"], "--id")
+    features = layout.features(schema, source, ids)
+    reader = Reader(source, role_readings(roles, Reading(NUMBER)) | features, layout.spelling)
+    batches = _scored(reader, list(features), roles, ids, answers)
+    write_batches(batches, given["output"], given["as_json"])
+    if given["output"]:
+        say(f"Wrote {given['output']}.")

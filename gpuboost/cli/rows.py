@@ -1,0 +1,149 @@
+"""From a source to typed batches, and to a table and its targets for an estimator."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow
+from pyarrow import compute
+from pyarrow.parquet import ParquetWriter
+
+from ..data.examples import Given
+from ..data.parquet import ParquetTable, open_files
+from ..model.schema import NUMBER, TEXT
+from .cells import Reading, Spelling, read_cells
+from .layout import Roles
+from .sources import Batch, CsvSource, ParquetSource, Source, is_text
+
+
+class Reader(NamedTuple):
+    source: Source
+    readings: Mapping[str, Reading]  # a Parquet column that is not text needs none
+    spelling: Spelling
+
+    def parses(self, name: str) -> bool:
+        """A Parquet file keeps its own types, unless it has text where something else is due."""
+        if not isinstance(self.source, ParquetSource):
+            return True
+        wanted = self.readings.get(name, Reading(TEXT))
+        is_converted = wanted.kind != TEXT or wanted.is_cleaned
+        return is_converted and is_text(self.source.files.schema.field(name).type)
+
+    def batches(
+        self, names: Sequence[str], untouched: Sequence[str] = ()
+    ) -> Iterator[tuple[Batch, Batch]]:
+        """The typed columns `names`, and the columns `untouched` as the file has them."""
+        first, parsed = 0, [name for name in names if self.parses(name)]
+        for raw in self.source.batches(list(dict.fromkeys([*names, *untouched]))):
+            typed = {name: raw[name] for name in names}
+            with naming(self.source.title):
+                for name in parsed:
+                    typed[name] = read_cells(
+                        raw[name], self.readings[name], self.spelling, name, first
+                    )
+            yield typed, {name: raw[name] for name in untouched}
+            first += len(raw[names[0]])
+
+
+@contextmanager
+def naming(title: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{title}: {error}") from error
+
+
+def role_readings(roles: Roles, target: Reading) -> dict[str, Reading]:
+    readings = dict.fromkeys(roles.names, Reading(NUMBER))
+    return (
+        readings | dict.fromkeys(roles.group, Reading(TEXT)) | dict.fromkeys(roles.target, target)
+    )
+
+
+def _spool(reader: Reader, names: Sequence[str], path: str) -> None:
+    batches = (pyarrow.record_batch(typed) for typed, _ in reader.batches(names))
+    first = next(batches, None)
+    if first is None:
+        raise ValueError(f"{reader.source.title} has a header but no rows.")
+    with ParquetWriter(path, first.schema, write_statistics=False) as writer:
+        writer.write_batch(first)
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+@contextmanager
+def open_rows(
+    reader: Reader, features: Sequence[str], roles: Roles
+) -> Iterator[tuple[ParquetTable, Given]]:
+    """Training passes over a table several times, so text is parsed once, to a temporary file."""
+    source, names = reader.source, list(dict.fromkeys([*features, *roles.names]))
+    with tempfile.TemporaryDirectory(prefix="gpuboost-") as folder:
+        if isinstance(source, CsvSource) or any(map(reader.parses, names)):
+            path = os.path.join(folder, "rows.parquet")
+            _spool(reader, names, path)
+            files = open_files(path)
+        else:
+            assert isinstance(source, ParquetSource)
+            files = source.files
+            if not files.count_rows():
+                raise ValueError(f"{source.title} has no rows.")
+        table = ParquetTable(files, list(set(files.schema.names) - set(features)))
+        for role, columns in roles._asdict().items():
+            # Of several labels, some may be unknown.
+            for name in () if role == "target" and len(columns) > 1 else columns:
+                _refuse_gaps(files.to_table(columns=[name])[0], name, role, source.title)
+        columns = map(table.read_columns, roles)
+        yield table, Given(*(c[:, 0] if c is not None and c.shape[1] == 1 else c for c in columns))
+
+
+def _refuse_gaps(column: Any, name: str, role: str, title: str) -> None:
+    row = compute.index(column.is_null(nan_is_null=True), True).as_py()
+    if row >= 0:
+        raise ValueError(
+            f"{title}: Column {name!r} is the {role.replace('_', ' ')}, but row {row + 1:,} has "
+            "no value. Fill it in or drop the row; if a word such as NA is a value there, pass "
+            "`--not-missing NA`."
+        )
+
+
+def stacked(batch: Batch, names: Sequence[str]) -> np.ndarray | None:
+    return np.column_stack([np.asarray(batch[name]) for name in names]) if names else None
+
+
+_OPTIONS = {
+    "In eval_set[0]": "In the validation file",
+    "Pass an eval_set to fit": "Pass --validation",
+    "an eval_set is passed": "--validation is passed",
+    "give Checkpoint another path": "pass another --checkpoint",
+    "Use GPUBoostRegressor": "Pass `--objective squared_error`",
+    "GPUBoostRanker takes it": "It needs `--objective lambdarank`",
+    "needs qid": "needs --group",
+    "qid has no effect": "--group has no effect",
+}
+
+
+@contextmanager
+def in_users_words(roles: Roles, first_row: int = 0) -> Iterator[None]:
+    """An estimator's errors name its arguments and count rows from 0. A file's user has neither."""
+    try:
+        yield
+    except ValueError as error:
+        message = str(error)
+        for theirs, ours in _OPTIONS.items():
+            message = message.replace(theirs, ours)
+        columns = dict(zip(Given._fields, roles, strict=True))
+        message = re.sub(
+            rf"\b({'|'.join(columns)}) (?=holds|has|must)",
+            lambda found: f"Column {', '.join(map(repr, columns[found[1]]))} ",
+            message,
+        )
+        message = re.sub(
+            r"(?<= in row )[\d,]*\d|(?<=: row )[\d,]*\d",
+            lambda found: f"{int(found[0].replace(',', '')) + first_row + 1:,}",
+            message,
+        )
+        raise ValueError(message) from error

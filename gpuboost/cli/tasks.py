@@ -1,0 +1,84 @@
+"""Inferring from the options and the target what kind of model is wanted."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow
+
+from ..estimators.classifier import GPUBoostClassifier
+from ..estimators.ranker import GPUBoostRanker
+from ..estimators.regressor import GPUBoostRegressor
+from ..model.schema import TEXT
+from ..objectives.losses import OBJECTIVES, QUANTITY, RANKING, find_objective
+from . import cells
+from .rows import Reader
+
+MOST_INFERRED_CLASSES = 20
+FEWEST_ROWS_A_CLASS = 5
+
+_ESTIMATORS = {QUANTITY: GPUBoostRegressor, RANKING: GPUBoostRanker}
+
+
+class Task(NamedTuple):
+    estimator: Any
+    reason: str
+    objective: str | None = None
+
+    @property
+    def name(self) -> str:
+        names = {GPUBoostRegressor: "regression", GPUBoostRanker: "ranking"}
+        return names.get(self.estimator, "classification")
+
+
+def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Task | None:
+    if name := given["objective"]:
+        objective = find_objective(name, tuple(each.task for each in OBJECTIVES.values()))
+        estimator = _ESTIMATORS.get(objective.task, GPUBoostClassifier)
+        return Task(estimator, f"the objective is {name}", name)
+    if given["group"]:
+        return Task(GPUBoostRanker, "the rows have groups")
+    if given["exposure"]:
+        return Task(GPUBoostRegressor, "the rows have exposure, so the loss is poisson", "poisson")
+    return Task(GPUBoostClassifier, "the target is categorical") if is_categorical else None
+
+
+def task_from_target(y: np.ndarray) -> Task:
+    if y.ndim == 2:
+        if y.dtype.kind == "O" or np.isin(y[y == y], (0, 1)).all():
+            return Task(GPUBoostClassifier, "each of the targets is a label, 0 or 1")
+        return Task(GPUBoostRegressor, "the targets are numbers")
+    if y.dtype.kind == "O" and not isinstance(y[0], (str, bytes)):  # Parquet's decimals
+        return Task(GPUBoostRegressor, "the target holds numbers")
+    if y.dtype.kind not in "iuf":
+        return Task(GPUBoostClassifier, "the target holds labels")
+    values = np.unique(y)
+    are_few = len(values) <= min(MOST_INFERRED_CLASSES, max(len(y) // FEWEST_ROWS_A_CLASS, 2))
+    if are_few and len(values) > 1 and (values == np.rint(values)).all():
+        return Task(GPUBoostClassifier, f"the target holds only {len(values)} whole numbers")
+    return Task(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
+
+
+def label_spellings(reader: Reader, target: str) -> dict[Any, str]:
+    """For labels that are read as numbers or flags, how the file first spells each."""
+    spellings: dict[Any, str] = {}
+    reading = reader.readings.get(target)
+    if reading and reading.kind != TEXT and reader.parses(target):
+        for batch in reader.source.batches([target]):
+            texts = cells.cleaned(batch[target], reader.spelling).unique()
+            values = cells.read_cells(texts, reading, reader.spelling, target, 0)
+            spellings = (
+                dict(zip(values.to_pylist()[::-1], texts.to_pylist()[::-1], strict=True))
+                | spellings
+            )
+    return spellings
+
+
+def weights_by_class(request: Any, labels: np.ndarray, spellings: Mapping[Any, str]) -> Any:
+    """`class_weight` with its keys, which the user spells as the file does, turned to classes."""
+    if not isinstance(request, Mapping):
+        return request
+    texts = pyarrow.array(labels).cast(pyarrow.string()).to_pylist()
+    known = dict(zip(texts, labels.tolist(), strict=True))
+    known |= {text: label for label, text in spellings.items()}
+    return {known.get(str(key), key): weight for key, weight in request.items()}

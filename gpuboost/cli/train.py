@@ -1,0 +1,194 @@
+"""`gpuboost train`: from a file and options to a model file."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas
+
+from ..data.dataset import Dataset
+from ..estimators.classifier import GPUBoostClassifier
+from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
+from ..training.parameters import Parameters, check_values
+from .cells import FLAG, WHOLE, Reading, Spelling
+from .kinds import find_readings
+from .layout import Layout, Roles, label_reading
+from .results import check_output, say
+from .rows import Reader, in_users_words, naming, open_rows, role_readings
+from .sources import CsvSource, ParquetSource, Source, open_source
+from .stopping import SignalCheckpoint
+from .tasks import Task, label_spellings, task_from_options, task_from_target, weights_by_class
+
+_LISTS = ("ignore", "categorical", "numeric")
+_MOST_NAMES_SHOWN = 200
+
+
+class Columns(NamedTuple):
+    roles: Roles
+    features: list[str]
+    ignored: list[str]
+    categorical: list[str]
+    numeric: list[str]
+
+
+def _choose_columns(source: Source, roles: Roles, given: dict[str, Any]) -> Columns:
+    roles = roles.found_in(source)
+    ignored, categorical, numeric = (source.listed(given[name], f"--{name}") for name in _LISTS)
+    for names in ([*roles.names, *ignored], [*categorical, *numeric]):
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"Two options that conflict name the column {twice[0]!r}.")
+    if isinstance(source, ParquetSource):
+        ignored += [name for name in source.index if name not in (*roles.names, *ignored)]
+    left_out = {*roles.names, *ignored}
+    features = [name for name in source.names if name not in left_out]
+    if not features:
+        raise ValueError(f"{source.title} has no column left to learn from.")
+    return Columns(roles, features, ignored, categorical, numeric)
+
+
+def _choose_readings(
+    source: Source, columns: Columns, task: Task | None, spelling: Spelling
+) -> dict[str, Reading]:
+    target = columns.roles.target
+    may_be_labels = len(target) == 1 and (task is None or task.estimator is GPUBoostClassifier)
+    readings = role_readings(columns.roles, Reading(TEXT if may_be_labels else NUMBER))
+    if isinstance(source, CsvSource):
+        unknown = [*columns.features, *(target if may_be_labels else ())]
+        unknown = [name for name in unknown if name not in columns.numeric]
+        categorical = {*columns.categorical, *(target if task else ())}
+        with naming(source.title):
+            readings |= find_readings(source, unknown, categorical, spelling)
+        if readings[target[0]].kind not in (NUMBER, WHOLE, FLAG):
+            readings[target[0]] = Reading(TEXT)
+    return readings | dict.fromkeys(columns.numeric, Reading(NUMBER))
+
+
+def _describe(name: str, column: Column, reader: Reader) -> str:
+    if column.kind == TEXT:
+        return "text categories" if len(column.levels) else "empty"
+    if column.kind == TIMESTAMP and reader.parses(name) and reader.readings[name].date_format:
+        return f"{TIMESTAMP} ({reader.readings[name].date_format})"
+    return column.kind
+
+
+def _tell_columns(reader: Reader, dataset: Dataset, columns: Columns) -> None:
+    groups = {role.replace("_", " "): list(v) for role, v in columns.roles._asdict().items()}
+    for at, name in enumerate(columns.features):
+        column = dataset.schema.column(at)
+        label = f"{name} ({len(column.levels):,})" if len(column.levels) else name
+        groups.setdefault(_describe(name, column, reader), []).append(label)
+    groups["ignored"] = list(columns.ignored)
+    if isinstance(reader.source, CsvSource) and reader.source.n_unnamed:
+        groups["ignored"].append(f"{reader.source.n_unnamed} with no name")
+    say(f"Read {dataset.n_rows:,} rows of {reader.source.title}:")
+    for title, names in groups.items():
+        more = len(names) - _MOST_NAMES_SHOWN
+        line = ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+        if names:
+            say(textwrap.fill(f"  {title}: {line}", 100, subsequent_indent="    "))
+
+
+def _binned(reader: Reader, features: list[str], roles: Roles, **options: Any) -> Dataset:
+    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
+        return Dataset(table, **values._asdict(), **options)
+
+
+def _validation_set(
+    source: Source, layout: Layout, training: Dataset, labels: np.ndarray | None, **options: Any
+) -> Dataset:
+    features = layout.features(training.schema, source, ())
+    target = Reading(NUMBER) if labels is None else label_reading(labels, layout)
+    reader = Reader(source, role_readings(layout.roles, target) | features, layout.spelling)
+    return _binned(reader, list(features), layout.roles, reference=training, **options)
+
+
+def _summary(model: Any, task: Task, n_rows: int, output: Path) -> dict[str, Any]:
+    names = {"holdout": "held-out", "validation_0": "validation"}
+    scores = {
+        f"{names[name]} {metric}": values[model.n_estimators_ - 1]
+        for name, history in model.evals_result_.items()
+        for metric, values in history.items()
+        if name in names
+    }
+    return {
+        "model": str(output),
+        "task": task.name,
+        "objective": model._state.model.objective,
+        "rows": n_rows,
+        "rounds": model.n_estimators_,
+        "device": model.device_,
+        "scores": scores,
+        "fingerprint": model.fingerprint(),
+    }
+
+
+def _checkpoint_path(given: dict[str, Any]) -> Path:
+    return given["checkpoint"] or Path(f"{given['output']}.checkpoint")
+
+
+def _check_outputs(given: dict[str, Any], sources: Sequence[Source]) -> None:
+    inputs = [given["config"], *(path for source in sources for path in source.paths)]
+    check_output(given["output"], inputs)
+    check_output(_checkpoint_path(given), [*inputs, given["output"]])
+
+
+def _fit(
+    model: Any,
+    sets: list[Dataset],
+    layout: Layout,
+    spellings: dict[Any, str],
+    given: dict[str, Any],
+) -> None:
+    def annotate(fitted: Any) -> None:
+        labels = [spellings[each] for each in fitted.classes_.tolist()] if spellings else None
+        replace(layout, labels=labels).store(fitted)
+
+    path = _checkpoint_path(given)
+    checkpoint = SignalCheckpoint(path, given["checkpoint_seconds"], annotate)
+    with checkpoint.listening():
+        say(f"Resuming from {path}." if path.exists() else f"Progress is saved to {path}.")
+        with in_users_words(layout.roles):
+            model.set_params(callbacks=[checkpoint]).fit(sets[0], eval_set=sets[1:])
+        annotate(model)
+        model.set_params(verbose=False).save_model(given["output"])
+    if not given["checkpoint"]:
+        path.unlink(missing_ok=True)
+
+
+def run_train(given: dict[str, Any]) -> dict[str, Any]:
+    parameters = {each.name: given[each.name] for each in fields(Parameters) if each.name in given}
+    roles, spelling = Roles().overridden(given), Spelling().overridden(given)
+    with in_users_words(roles):
+        check_values(Parameters(**parameters), has_eval_set=bool(given["validation"]))
+    source = open_source(given["data"], roles.names, given)
+    columns = _choose_columns(source, roles, given)
+    roles, features = columns.roles, columns.features
+    others = [open_source(given["validation"], source.names, given)] if given["validation"] else []
+    for other in others:
+        other.require([*features, *roles.names], "which training has")
+    _check_outputs(given, [source, *others])
+
+    task = task_from_options(given, roles.target[0] in columns.categorical)
+    reader = Reader(source, _choose_readings(source, columns, task, spelling), spelling)
+    running = {name: parameters[name] for name in ("device", "n_jobs")}
+    declared = [name for name in features if name in columns.categorical] or None
+    binning = {"categorical_features": declared, "max_bin": parameters["max_bin"]}
+    training = _binned(reader, features, roles, **binning, **running)
+    _tell_columns(reader, training, columns)
+    task = task or task_from_target(training.given.y)
+    override = "" if given["objective"] else " --objective overrides this."
+    say(f"Task: {task.name}, since {task.reason}.{override}")
+
+    formats = {name: r.date_format for name, r in reader.readings.items() if r.date_format}
+    layout = Layout(roles, spelling, formats, isinstance(source, CsvSource))
+    labels, spellings = None, {}
+    if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
+        labels, spellings = pandas.unique(training.given.y), label_spellings(reader, *roles.target)
+        parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
+    sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]
+    model = task.estimator(**parameters | {"objective": task.objective})
+    _fit(model, sets, layout, spellings, given)
+    return _summary(model, task, training.n_rows, given["output"])

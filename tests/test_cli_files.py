@@ -1,0 +1,165 @@
+"""Files as people save them give the clean file's model, or an error that names the way out."""
+
+import gzip
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuboost import GPUBoostClassifier, load_model
+from gpuboost.cli import sources
+
+from .test_cli import error_of, frame_in_folder, predictions, run, train, training  # noqa: F401
+
+
+def expected(frame, **parameters):
+    model = GPUBoostClassifier(n_estimators=5, **parameters)
+    return model.fit(frame.drop(columns="label"), frame.label).fingerprint()
+
+
+def text(frame, **options):
+    return frame.to_csv(index=False, **{"lineterminator": "\n"} | options)
+
+
+def with_line(frame, line, at=5):
+    lines = text(frame).split("\n")
+    return "\n".join([*lines[:at], line, *lines[at:]])
+
+
+def with_amounts(frame, spell):
+    return frame.assign(amount=frame.amount.map(spell, na_action="ignore"))
+
+
+SAME = {
+    "clean": text,
+    "semicolons": lambda f: text(f, sep=";"),
+    "tabs": lambda f: text(f, sep="\t"),
+    "crlf": lambda f: text(f, lineterminator="\r\n"),
+    "byte-order mark": lambda f: "\ufeff" + text(f),
+    "empty rows": lambda f: with_line(f, "\n,,,,,\n   ") + "\n\n",
+    "title": lambda f: "Spending, by card\n\n" + text(f),
+    "padded title": lambda f: "label,,,,,\n,,,,,\n" + text(f),
+    "wide title": lambda f: "a,b,c,d,e,f,g,h\n" + text(f),
+    "spaces around names": lambda f: text(f.rename(columns=" {} ".format)),
+    "spaces around values": lambda f: text(f.assign(label=" " + f.label)),
+    "NA": lambda f: text(f, na_rep="NA"),
+    "unnamed index": lambda f: f.to_csv(),
+    "separate accents": lambda f: unicodedata.normalize("NFD", text(f)),
+    "day first": lambda f: text(f, date_format="%d/%m/%Y"),
+    "month first": lambda f: text(f, date_format="%m/%d/%Y %H:%M"),
+    "month names": lambda f: text(f, date_format="%d %b %Y"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_file_gives_the_frames_model_and_predictions(frame, form):
+    Path("odd.csv").write_bytes(SAME[form](frame).encode())
+    assert train("odd.csv")["fingerprint"] == expected(frame)
+    shares = load_model("m.gpb").predict_proba(frame)[:, 1]
+    for name in ("odd.csv", "data.csv"):
+        np.testing.assert_allclose(predictions(name, "--proba").probability_yes, shares, 1e-12)
+
+
+@pytest.mark.parametrize("data", ["it's [a].csv.gz", "a.parquet", "parts", "parts/*", "half*.csv"])
+def test_each_kind_of_file_gives_the_same_model(frame, data):
+    Path("it's [a].csv.gz").write_bytes(gzip.compress(text(frame).encode()))
+    frame.set_index(np.arange(200) ** 2).to_parquet("a.parquet")
+    Path("parts").mkdir()
+    for index, part in enumerate([frame[:90], frame[90:]]):
+        part.to_parquet(f"parts/{index}.parquet")
+        part.to_csv(f"half{index}.csv", index=False)
+    assert train(data)["fingerprint"] == expected(frame)
+    assert predictions(data).prediction.tolist() == load_model("m.gpb").predict(frame).tolist()
+
+
+@pytest.mark.parametrize(
+    ("spell", "advice", "options"),
+    [
+        (lambda n: f"{n:.2f}".replace(".", ","), "--decimal ,", ["--decimal", ","]),
+        ("{:,.2f}".format, "--thousands ,", ["--thousands", ","]),
+        (
+            lambda n: f"{n:,.2f}".translate({44: ".", 46: ","}),
+            "--decimal ,",
+            ["--decimal", ",", "--thousands", "."],
+        ),
+        (lambda n: f"{n:,.2f}".replace(",", "\u00a0"), "--thousands ' '", ["--thousands", " "]),
+    ],
+)
+def test_numbers_in_another_spelling_need_their_option(frame, spell, advice, options):
+    Path("odd.csv").write_text(text(with_amounts(frame, spell), sep=";"), "utf-8")
+    assert re.search(f"'amount'.*row \\d+ holds '.+'.*{advice}", error_of(*training("odd.csv")))
+    assert train("odd.csv", *options)["fingerprint"] == expected(frame)
+    assert list(predictions("odd.csv").prediction) == list(load_model("m.gpb").predict(frame))
+
+
+def test_a_mark_out_of_place_is_not_dropped(frame):
+    frame.assign(amount=["1,234"] * 199 + ["12,5"]).to_csv("odd.csv", index=False)
+    assert "row 200 holds '12,5'" in error_of(*training("odd.csv", "--thousands", ","))
+    frame.assign(amount=["1,5"] * 199 + ["1.234"]).to_csv("odd.csv", index=False)
+    assert "row 200 holds '1.234'" in error_of(*training("odd.csv", "--decimal", ","))
+
+
+@pytest.mark.parametrize("rows", [slice(199, 200), slice(0, 1), slice(0, 150)])
+def test_a_stray_word_in_any_batch_is_named(frame, rows, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    odd = frame.astype({"amount": object})
+    odd.iloc[rows, 0], frame.iloc[rows, 0] = "unknown", np.nan
+    odd.to_csv("odd.csv", index=False)
+    message = error_of(*training("odd.csv"))
+    assert re.search(
+        f"'amount'.*row {rows.start + 1} .*--missing 'unknown'.*--categorical", message
+    )
+    assert train("odd.csv", "--missing", "unknown")["fingerprint"] == expected(frame)
+    assert "categories: amount" in run(*training("odd.csv", "--categorical", "amount")).stderr
+
+
+def test_dates_that_could_be_either_way_round_need_their_format(frame):
+    frame = frame[frame.day.dt.day <= 12]
+    frame.to_csv("odd.csv", index=False, date_format="%d/%m/%Y")
+    assert "`--date-format '%d/%m/%Y'` or" in error_of(*training("odd.csv"))
+    assert train("odd.csv", "--date-format", "%d/%m/%Y")["fingerprint"] == expected(frame)
+
+
+def test_zones_times_and_large_integers_are_read_exactly(frame):
+    moments = pd.date_range("2026-03-20", periods=200, freq="7h", tz="Europe/London")
+    large = 2**60 + np.arange(200) % 7
+    frame = frame.assign(day=moments, clock=moments.time, large=large, label=large % 2)
+    frame.to_csv("odd.csv", index=False)
+    assert train("odd.csv")["fingerprint"] == expected(frame.assign(day=moments.tz_convert("UTC")))
+    assert list(predictions("odd.csv").prediction) == list(load_model("m.gpb").predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda f: with_line(f, "1.5,shop"), r"Row 5, .* has 2 cell\(s\), but the header has 6"),
+        (lambda f: with_line(f, "1,5,shop,1234,2026-01-01,True,"), "Row 5, .* has 7 cell"),
+        (lambda f: with_line(f, "1,shop,1234,2026-02-30,True,no"), "'day'.*'2026-02-30'"),
+        (lambda f: text(f) + "99,,,,,\n", "'label' is the target, but row 201 has no value"),
+        (lambda f: text(f.rename(columns={"day": "amount"})), "two columns named 'amount'"),
+        (lambda f: text(f.rename(columns={"label": "LABEL"})), "Did you mean 'LABEL'"),
+        (lambda f: "x;y;label\n" + "1,5;2,5;3,5\n" * 9, "--separator ';'.*--decimal ,"),
+        (lambda f: text(f[:0]), "no rows"),
+        (lambda f: "", "is empty"),
+    ],
+)
+def test_a_broken_file_is_refused(frame, write, message):
+    Path("odd.csv").write_text(write(frame), "utf-8")
+    assert re.search(message, error_of(*training("odd.csv")))
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_another_encoding_needs_its_option(frame, encoding):
+    Path("odd.csv").write_bytes(text(frame).encode(encoding))
+    assert "--encoding" in error_of(*training("odd.csv"))
+    assert train("odd.csv", "--encoding", encoding)["fingerprint"] == expected(frame)
+
+
+def test_na_can_be_a_label(frame):
+    frame["label"] = frame.label.replace("no", "NA")
+    frame.to_csv("odd.csv", index=False)
+    assert "--not-missing NA" in error_of(*training("odd.csv"))
+    assert train("odd.csv", "--not-missing", "NA")["fingerprint"] == expected(frame)
