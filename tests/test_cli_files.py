@@ -163,3 +163,13 @@ def test_na_can_be_a_label(frame):
     frame.to_csv("odd.csv", index=False)
     assert "--not-missing NA" in error_of(*training("odd.csv"))
     assert train("odd.csv", "--not-missing", "NA")["fingerprint"] == expected(frame)
+
+
+@pytest.mark.parametrize("row", [0, 250_000])
+def test_a_line_break_in_a_cell_loses_and_repeats_no_row(frame, row):
+    notes = pd.DataFrame({"id": np.arange(300_000).astype(str), "note": "a note of some length"})
+    notes.loc[row, "note"] = "two\nlines"
+    notes.to_csv("notes.csv", index=False)
+    source = sources.open_source("notes.csv", ["id"], {"encoding": "utf-8", "separator": None})
+    parts = [pd.DataFrame(batch) for batch in source.batches(["id", "note"])]
+    assert pd.concat(parts).values.tolist() == notes.values.tolist()

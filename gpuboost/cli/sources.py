@@ -6,7 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import reduce
 from itertools import product
@@ -35,7 +35,7 @@ _SETTINGS: dict[str, Any] = {
 _READ = """
     FROM read_csv({}, header = false, all_varchar = true, quote = '"', escape = '"', comment = '',
                   null_padding = true, nullstr = chr(0), allow_quoted_nulls = false,
-                  parallel = false, hive_partitioning = false)
+                  buffer_size = 4200000, hive_partitioning = false)
 """
 
 
@@ -122,23 +122,39 @@ class CsvSource(Source):
             if differing := set(names) ^ set(first):
                 raise ValueError(f"{paths[0]} and {path} do not both have {sorted(differing)}.")
 
-    def _read(self, path: str, n_rows: int) -> Any:
-        arguments = [_quoted(glob.escape(os.path.abspath(path)))]
-        arguments += [
-            f"{name} = {_quoted(value)}" for name, value in self._dialect.items() if value
-        ]
+    def _scan(self, path: str, size: int, in_blocks: bool) -> Iterator[Any]:
+        arguments = [_quoted(glob.escape(os.path.abspath(path))), f"parallel = {in_blocks}"]
+        arguments += [f"{name} = {_quoted(text)}" for name, text in self._dialect.items() if text]
+        with duckdb.connect(config=_SETTINGS) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            rows = connection.sql(_READ.format(", ".join(arguments)))
+            if not in_blocks and not path.endswith((".gz", ".zst")):
+                # This scan keeps the bytes it has passed, up to the limit if it can reread them.
+                connection.execute(f"SET memory_limit = '{128 + len(rows.columns)}MB'")
+            yield from rows.to_arrow_reader(size)
+
+    def _read(self, path: str, size: int) -> Generator[Any, None, None]:
+        """DuckDB's scan in blocks takes constant memory, but stops at a line break in a cell."""
+        n_done = 0
         try:
-            with duckdb.connect(config=_SETTINGS) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                rows = connection.sql(_READ.format(", ".join(arguments)))
-                yield from rows.to_arrow_reader(n_rows)
+            try:
+                for batch in self._scan(path, size, in_blocks=True):
+                    n_done += len(batch)
+                    yield batch
+            except (duckdb.Error, OSError) as error:
+                if "quoted new lines" not in str(error):
+                    raise
+                for batch in self._scan(path, size, in_blocks=False):
+                    if n_done < len(batch):
+                        yield batch.slice(n_done)
+                    n_done = max(n_done - len(batch), 0)
         except (duckdb.Error, OSError) as error:
             raise ValueError(f"{path} cannot be read as CSV. {_cause(error)}") from error
 
     def _find_header(self, path: str) -> tuple[int, list[str]]:
         """The number of rows up to the data, and the names."""
         with closing(self._read(path, TITLE_ROWS + 1)) as batches:
-            columns = [column.to_pylist() for column in next(batches, [])]
+            columns = [column.to_pylist() for column in next(batches, ())]
         rows = [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
         widths = [sum(map(bool, row)) for row in rows]
         if not any(widths):
