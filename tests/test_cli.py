@@ -90,6 +90,7 @@ def test_a_usage_error_is_one_line(frame):
     assert result.exit_code == 2
     [line] = result.stderr.splitlines()
     assert "--max-depth" in line
+    assert "onnx, treelite" in error_of("export", "data.csv", "-o", "x")
 
 
 def test_help_imports_no_heavy_library():

@@ -142,6 +142,7 @@ def test_zones_times_and_large_integers_are_read_exactly(frame):
         (lambda f: text(f.rename(columns={"day": "amount"})), "two columns named 'amount'"),
         (lambda f: text(f.rename(columns={"label": "LABEL"})), "Did you mean 'LABEL'"),
         (lambda f: "x;y;label\n" + "1,5;2,5;3,5\n" * 9, "--separator ';'.*--decimal ,"),
+        (lambda f: text(f.assign(at=["9:30"] * 199 + ["noon"])), "'at'.*times of day.*'noon'"),
         (lambda f: text(f[:0]), "no rows"),
         (lambda f: "", "is empty"),
     ],

@@ -42,7 +42,7 @@ def _in_one_line() -> Iterator[None]:
     except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, BrokenPipeError):
         raise
     except click.UsageError as error:
-        raise _UsageLine(error.format_message()) from None
+        raise _UsageLine(" ".join(error.format_message().split())) from None
     except Exception as error:
         if os.environ.get("GPUBOOST_TRACEBACK"):
             raise

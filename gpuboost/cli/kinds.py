@@ -23,11 +23,6 @@ _LIKE_A_NUMBER = (
     "(\\d+([.,'\u2019 \u00a0\u202f]\\d{2,3})*([.,]\\d*)?|[.,]\\d+)"
     "([eE][-+]?\\d+)?[ \u00a0]?[$€£¥%)-]?$"
 )
-_LIKENESS = {TIMESTAMP: _LIKE_A_DATE, NUMBER: _LIKE_A_NUMBER}
-
-
-def _count(flags: Texts) -> int:
-    return int(flags.true_count)
 
 
 def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
@@ -50,7 +45,7 @@ class _Evidence:
         self._name, self._spelling = name, spelling
         self._open = [Reading(kind) for kind in (WHOLE, NUMBER, FLAG, TIME)]
         self._refused: dict[str, tuple[int, str]] = {}  # by kind: the row and cell that ended it
-        self._alike = dict.fromkeys(_LIKENESS, 0)
+        self._alike = dict.fromkeys((TIMESTAMP, TIME, NUMBER), 0)  # cells that look so
         self._words: set[str] = set()  # a few of the cells that are like no number
         self._n_rows = self._n_cells = 0
         self._first_date: str | None = None
@@ -66,7 +61,7 @@ class _Evidence:
             else:
                 self._alike[NUMBER] += n_cells
             if WHOLE not in self._refused:
-                self._is_padded |= _count(matches(texts, r"^0\d+$")) > 0
+                self._is_padded |= matches(texts, r"^0\d+$").true_count > 0
         self._n_rows, self._n_cells = self._n_rows + len(texts), self._n_cells + n_cells
 
     def _try(self, texts: Texts, readings: list[Reading]) -> None:
@@ -85,11 +80,12 @@ class _Evidence:
             own = cells.parse(texts, Reading(TIMESTAMP, self._spelling.date_format), self._spelling)
             is_date = compute.or_(is_date, own.is_valid())
         is_number = compute.and_not(matches(texts, _LIKE_A_NUMBER), is_date)
-        self._alike[TIMESTAMP] += _count(is_date)
-        self._alike[NUMBER] += _count(is_number)
+        self._alike[TIMESTAMP] += is_date.true_count
+        self._alike[TIME] += matches(texts, cells.TIME_OF_DAY).true_count
+        self._alike[NUMBER] += is_number.true_count
         if len(self._words) < 2:
             self._words.update(texts.filter(compute.invert(is_number)).unique()[:2].to_pylist())
-        if self._first_date is None and _count(is_date):
+        if self._first_date is None and is_date.true_count:
             self._first_date = texts.filter(is_date)[0].as_py()
             readings = _date_readings(self._first_date, self._spelling)
             self._open += readings

@@ -54,6 +54,8 @@ def naming(title: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        if str(error).startswith(title):
+            raise
         raise ValueError(f"{title}: {error}") from error
 
 
