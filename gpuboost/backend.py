@@ -1,7 +1,6 @@
 """Choosing a device, and telling where an array lives. Nothing here touches a GPU unasked."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from .device_names import DEVICES, is_device
 from .kernels.cpu.device import CpuDevice
 from .kernels.device import Array, Device
 
@@ -20,7 +20,6 @@ __all__ = ["Array", "Device"]  # the interface is defined with the kernels
 # With device="auto", a host table of fewer cells than this stays on the CPU.
 SMALLEST_GPU_TABLE = 2_000_000
 
-DEVICES = "'auto', 'cpu', 'cuda' or a card such as 'cuda:1'"
 _DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
@@ -113,10 +112,6 @@ def open_gpu(ordinal: int) -> Device:
             f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
         )
     return device.CudaDevice(ordinal)
-
-
-def is_device(request: Any) -> bool:
-    return isinstance(request, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", request))
 
 
 def check_device(request: Any) -> None:
