@@ -1,11 +1,13 @@
 """Small fits and predictions that between them launch every CUDA kernel in every form."""
 
+import tempfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import scipy.sparse
 
-from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 from gpuboost.backend import open_gpu, to_host
 from gpuboost.data import cutting
 
@@ -48,6 +50,12 @@ def cases():
 def run():
     """Each case on the GPU, checked against the CPU."""
     with open_gpu(0) as device, mock.patch.object(cutting, "SAMPLE_SIZE", 200):
+        with tempfile.TemporaryDirectory() as folder:
+            saving = [Checkpoint(Path(folder, "checkpoint"), rounds=1)]
+            for name in "cpu", "cuda":  # the second resumes from the first
+                GPUBoostRegressor(n_estimators=1, callbacks=saving, device=name).fit(
+                    [[0], [1]], [0, 1]
+                )
         for model, X, y, options in cases():
             results = []
             resident = device.put(X) if isinstance(X, np.ndarray) else X

@@ -1,5 +1,6 @@
 """Training on a real cluster of separate processes, on loopback."""
 
+import json
 import os
 import pickle
 import signal
@@ -14,9 +15,11 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from distributed import Client, LocalCluster
 
 import gpuboost
+from gpuboost.cli.main import app
 from gpuboost.dask import GPUBoostClassifier, GPUBoostRegressor, WorkerError
 
 from .tables import make_frame, make_rows
@@ -198,6 +201,18 @@ def test_ordinary_collections(client):
     remote.fit(blocks, da.from_array(y**2, 90), init_model=local.fit(rows, y**2))
     expected = local.set_params(n_estimators=4).fit(rows, y**2).predict(rows)
     assert (remote.predict(blocks).compute() == expected).all()
+
+
+def test_the_command_line_trains_on_the_cluster(client, tmp_path):
+    FRAME.assign(label=LABELS, w=WEIGHTS).to_parquet(tmp_path / "rows.parquet", row_group_size=400)
+    command = ["train", str(tmp_path / "rows.parquet"), "--target", "label", "--weight", "w"]
+    command += ["--n-estimators", "2", "--subsample", "0.7", "--json", "-o", str(tmp_path / "m")]
+    runs = [
+        CliRunner().invoke(app, command + extra)
+        for extra in ([], ["--scheduler", client.scheduler.address])
+    ]
+    assert [run.exit_code for run in runs] == [0, 0], runs[1].stderr
+    assert json.loads(runs[0].stdout) == json.loads(runs[1].stdout)
 
 
 def emulate(own_cards, dask_worker):

@@ -110,8 +110,19 @@ def test_a_checkpoint_of_another_job_is_refused(tmp_path):
     assert model.fit(FRAME, Y).fingerprint() == expected
     with pytest.raises(ValueError, match="not a checkpoint of this fit"):
         model.fit(FRAME, Y[::-1])
+    for name in ("count", "shop"):
+        with pytest.raises(ValueError, match="not a checkpoint of this fit"):
+            model.fit(FRAME.assign(**{name: FRAME[name].to_numpy()[::-1]}), Y)
     with pytest.raises(ValueError, match="not a checkpoint of this fit"):
         model.set_params(max_depth=2).fit(FRAME, Y)
+
+
+def test_a_checkpoint_moves_between_devices(cupy, tmp_path):
+    model = GPUBoostRegressor(
+        n_estimators=3, max_depth=2, callbacks=[Checkpoint(tmp_path / "c", rounds=2)]
+    )
+    expected = model.fit(FRAME, Y).fingerprint()
+    assert model.set_params(device="cuda").fit(FRAME, Y).fingerprint() == expected
 
 
 def test_ctrl_c_keeps_the_finished_rounds():

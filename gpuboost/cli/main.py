@@ -52,6 +52,7 @@ def demo(device: str, as_json: bool) -> None:
 @click.option(
     "--checkpoint-seconds", type=float, default=60.0, show_default=True, help="Between saves."
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, from Parquet.")
 @options.spelling_options
 @options.json_option
 @options.parameter_options

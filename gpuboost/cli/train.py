@@ -158,6 +158,33 @@ def _fit(
         path.unlink(missing_ok=True)
 
 
+def _train_on_cluster(
+    given: dict[str, Any],
+    parameters: dict[str, Any],
+    sources: list[Source],
+    columns: Columns,
+    task: Task | None,
+) -> dict[str, Any]:
+    from .cluster import Cluster
+
+    if given["checkpoint"] or columns.numeric:
+        raise ValueError("--checkpoint and --numeric cannot be used with --scheduler.")
+    cluster = Cluster(given["scheduler"], sources, columns.features, columns.roles)
+    with cluster.client, in_users_words(columns.roles):
+        task = task or cluster.infer_task()
+        say(f"Task: {task.name}, since {task.reason}.")
+        declared = [name for name in columns.features if name in columns.categorical] or None
+        model = task.estimator(
+            **parameters | {"objective": task.objective, "categorical_features": declared}
+        )
+        if isinstance(model.class_weight, dict):
+            model.class_weight = weights_by_class(model.class_weight, cluster.targets(), {})
+        cluster.fit(model)
+    Layout(columns.roles, Spelling().overridden(given), {}, False).store(model)
+    model.set_params(verbose=False).save_model(given["output"])
+    return _summary(model, task, cluster.n_rows, given["output"])
+
+
 def run_train(given: dict[str, Any]) -> dict[str, Any]:
     parameters = {each.name: given[each.name] for each in fields(Parameters) if each.name in given}
     roles, spelling = Roles().overridden(given), Spelling().overridden(given)
@@ -172,6 +199,8 @@ def run_train(given: dict[str, Any]) -> dict[str, Any]:
     _check_outputs(given, [source, *others])
 
     task = task_from_options(given, roles.target[0] in columns.categorical)
+    if given["scheduler"]:
+        return _train_on_cluster(given, parameters, [source, *others], columns, task)
     reader = Reader(source, _choose_readings(source, columns, task, spelling), spelling)
     running = {name: parameters[name] for name in ("device", "n_jobs")}
     declared = [name for name in features if name in columns.categorical] or None

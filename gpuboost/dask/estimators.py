@@ -57,7 +57,7 @@ def _partitions(X: Any, given: Given) -> list[Any]:
     ]
 
 
-def _check_distributable(estimator: Any, given: Given) -> None:
+def check_distributable(estimator: Any, given: Given) -> None:
     request = estimator.eval_metric
     local_only = {
         "callbacks": estimator.callbacks,
@@ -83,11 +83,9 @@ class _Distributed(GPUBoostEstimator):
         self, X: Any, given: Given, sets: Sequence[Any], init_model: Any, device: Any = None
     ) -> Self:
         check_values(self, has_eval_set=bool(sets))
-        _check_distributable(self, given)
+        check_distributable(self, given)
         tables = [_partitions(*each) for each in ((X, given), *sets)]
         local = self._local_type(**self.get_params())
-        if local.random_state is None:
-            local.random_state = secrets.randbits(63)
         if init_model is not None:
             known = isinstance(init_model, GPUBoostEstimator)
             init_model = local._with_state(init_model._state if known else read_state(init_model))

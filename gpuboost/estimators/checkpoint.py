@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from ..data.sums import sum_pairs
+from ..kernels.portable.sums import checksum_cells
 from ..model.file import Path
 from ..objectives.start import weights_of
 from ..training.job import Job
@@ -61,7 +62,7 @@ class Checkpoint:
 
 
 def _digest(job: Job) -> str:
-    """Of the parameters, the cuts and sums of the targets and weights by position."""
+    """Of the parameters, the cuts, and checksums of the bins, targets and weights."""
     facts: list[Any] = [
         {k: plain(v) for k, v in vars(job.parameters).items() if k not in _INCIDENTAL},
         job.initial and job.initial.model.fingerprint(),
@@ -69,13 +70,21 @@ def _digest(job: Job) -> str:
     ]
     xp = job.device.xp
     for rows in (job.training, *job.validation.values()):
-        for values in (
+        cells, arrays = rows.cells, [codes for codes, _ in rows.codes]
+        if cells.sparsity is None:
+            total = xp.zeros(1, "int64")
+            job.device.over_items(checksum_cells, cells.n_rows, cells, total, cost=cells.n_columns)
+            facts.append(int(total[0]))
+        else:
+            arrays += cells.values, cells.sparsity.row_end
+        arrays += (
             rows.targets,
             weights_of(job.device, rows),
             rows.exposure,
             rows.margin,
             rows.queries,
-        ):
+        )
+        for values in arrays:
             if values is not None:
                 flat = xp.nan_to_num(values.ravel().astype("float64"))
                 facts.append(sum_pairs(job.device, flat, flat * xp.arange(flat.size)))

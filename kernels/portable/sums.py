@@ -1,7 +1,8 @@
 """Sums of floats that come out the same in any order."""
 
 from ..formulas.fixed_point import EXACT_BITS, SUM_SIZE, limbs, scale_for
-from ..layout import N_SAMPLED, Pairs
+from ..formulas.random import mix
+from ..layout import N_SAMPLED, Cells, Pairs
 from ..scalars import Ints, float_bits, int64
 from ..team import (
     TALLY_SIZE,
@@ -43,6 +44,17 @@ def find_largest(team: Team, pairs: Pairs, n_rows: int) -> None:
         first = max(first, magnitude(pairs.first[row]))
         second = max(second, magnitude(pairs.second[row]))
     report_largest(pairs, first, second)
+
+
+def checksum_cells(team: Team, cells: Cells, total: Ints) -> None:
+    """Add a hash of each row of a dense table, with its number, to `total`."""
+    own = 0
+    for row in my_items(team, cells.n_rows):
+        digest = row
+        for column in range(cells.n_columns):
+            digest = mix(digest, int64(cells.values[row * cells.row_stride + column]))
+        own += digest >> 32
+    atomic_add(total, 0, own)
 
 
 def _add(tally: Ints, sums: Ints, index: int, scaled: float) -> None:
