@@ -83,7 +83,7 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs is None:
         limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
         n_jobs = int(limit) if limit.isdecimal() and int(limit) > 0 else cores
-    return max(cores + 1 + n_jobs, 1) if n_jobs < 0 else min(n_jobs, cores)
+    return int(max(cores + 1 + n_jobs, 1) if n_jobs < 0 else min(n_jobs, cores))
 
 
 def open_gpu(ordinal: int) -> Device:

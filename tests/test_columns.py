@@ -146,6 +146,22 @@ def test_another_kind_of_value_is_refused(model, name, value):
         model.predict(FRAME.assign(**{name: value}))
 
 
+def test_python_dates_and_times_in_one_column():
+    day, evening = datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 20)
+    fitted = GPUBoostRegressor(**EXACT).fit({"w": [day, evening]}, [0, 20])
+    assert fitted.predict({"w": [evening]}) == pytest.approx([20])
+    with pytest.raises(ValueError, match="mixes times that have a zone"):
+        fitted.predict({"w": [evening.replace(tzinfo=datetime.UTC), evening]})
+
+
+@pytest.mark.parametrize(
+    "column", [pd.cut(np.arange(4), 4), pd.period_range("2026-01", periods=4, freq="M")]
+)
+def test_intervals_and_periods(column):
+    X = pd.DataFrame({"x": column})
+    assert GPUBoostRegressor(**EXACT).fit(X, [3, 0, 2, 1]).predict(X) == pytest.approx([3, 0, 2, 1])
+
+
 def test_a_column_of_lists_is_refused():
     with pytest.raises(TypeError, match="Column 'x' has the type list"):
         GPUBoostRegressor().fit(pd.DataFrame({"x": [[1], [2]]}), [1, 2])

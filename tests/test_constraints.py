@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
@@ -63,6 +64,15 @@ def test_a_true_constraint_costs_nothing():
         for given in (None, "(1,0,0,0)")
     ]
     assert errors[1] < 1.02 * errors[0]
+
+
+def test_a_series_of_directions_goes_by_name():
+    directions = {"count": -1, "amount [€]": 1}
+    fits = [
+        GPUBoostRegressor(n_estimators=3, monotone_constraints=d).fit(FRAME, Y)
+        for d in (directions, pd.Series(directions))
+    ]
+    assert fits[0].fingerprint() == fits[1].fingerprint()
 
 
 def paths(model):

@@ -115,10 +115,10 @@ def test_a_job_too_large_is_a_catchable_error(emulator):
 
 @pytest.mark.parametrize(
     ("n_jobs", "variable", "expected"),
-    [(None, "", 6), (-1, "2", 6), (-2, "", 5), (3, "", 3), (64, "", 6), (None, "2", 2)],
+    [(None, "", 6), (-1, "2", 6), (-2, "", 5), (np.int64(3), "", 3), (64, "", 6), (None, "2", 2)],
 )
 def test_threads_stay_within_the_quota(monkeypatch, n_jobs, variable, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: 6)  # joblib reads affinity and cgroups
     monkeypatch.setattr(backend, "_count_cores", backend._count_cores.__wrapped__)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
-    assert backend.choose_device("cpu", n_jobs, 0, None).n_threads == expected
+    assert backend.choose_device("cpu", n_jobs, 0, None).n_threads is expected

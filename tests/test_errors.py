@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
@@ -14,6 +15,8 @@ X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
         ({"y": [0, np.nan, 0, 1]}, "y holds nan in row 1"),
         ({"y": [0, 1, -np.inf, 1]}, "y holds -inf in row 2"),
         ({"y": [0, None, 0, 1]}, "y holds (nan|None) in row 1"),
+        ({"y": np.ma.masked_equal([0, 1, -9, 1], -9)}, "y holds nan in row 2"),
+        ({"X": sparse.csr_matrix(([1.0], [2], [0, 1, 1, 1, 1]), (4, 2))}, "do not fit its shape"),
         ({"y": [0, 1, 0]}, "X has 4 rows, but y has 3"),
         ({"y": np.zeros((4, 2, 2))}, "y should be a 1d array"),
         ({"sample_weight": [1, -2, 1, 1]}, "-2.0 in row 1. Weights cannot be negative"),
@@ -99,6 +102,7 @@ def test_unknown_parameters_get_advice(name, advice):
     ("parameters", "message"),
     [
         ({"early_stopping_rounds": 3}, "nothing to watch"),
+        ({"oob_score": True}, "needs a subsample"),
         ({"validation_fraction": 0.3}, "no effect"),
         ({"sampling_method": lambda *_: [0], "subsample": 0.5}, "no effect"),
         ({"sampling_method": lambda *_: [0, 0]}, "a row twice"),

@@ -69,6 +69,26 @@ def test_continuing_on_new_rows_keeps_the_earlier_rounds():
         GPUBoostRegressor(n_estimators=1).fit(FRAME, y, init_model=first)
 
 
+def test_continuing_on_overlapping_rows_does_not_leak_targets(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=6000), "noise": rng.integers(700, size=6000).astype(str)}
+    )
+    y = frame["x"].to_numpy() + rng.normal(size=6000)
+    first = GPUBoostRegressor(n_estimators=5).fit(frame[:2000], y[:2000])
+    same, overlapping, halfway = (
+        GPUBoostRegressor(n_estimators=n).fit(frame[begin:2000], y[begin:2000], init_model=first)
+        for begin, n in ((0, 100), (1, 100), (1, 40))
+    )
+    errors = [np.std(model.predict(frame[2000:]) - y[2000:]) for model in (same, overlapping)]
+    assert errors[1] < 1.03 * errors[0]
+    halfway.save_model(tmp_path / "m")
+    rest = GPUBoostRegressor(n_estimators=60).fit(
+        frame[1:2000], y[1:2000], init_model=tmp_path / "m"
+    )
+    assert rest.fingerprint() == overlapping.fingerprint()
+
+
 class Preempted(Exception):
     pass
 
@@ -161,6 +181,13 @@ def test_cv_stops_on_the_mean_and_takes_any_splitter():
         GPUBoostClassifier(n_estimators=2), FRAME, Y > 6, cv=GroupKFold(3), groups=FRAME["count"]
     )
     assert grouped.predictions.sum(axis=1) == pytest.approx(np.ones(500))
+
+
+def test_cv_takes_a_numpy_count_and_returns_every_parameter():
+    model = GPUBoostRegressor(objective="huber", n_estimators=5, early_stopping_rounds=2)
+    plain, other = (cv(model, FRAME, Y, cv=count) for count in (3, np.int64(3)))
+    assert (plain.predictions == other.predictions).all()
+    assert GPUBoostRegressor(**plain.best_params).fit(FRAME, Y).objective == "huber"
 
 
 def test_cv_scores_noise_at_chance():

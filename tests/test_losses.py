@@ -226,7 +226,21 @@ def test_stopping_on_auc_keeps_the_highest():
     model = GPUBoostClassifier(eval_metric="auc").fit(
         X[:400], Y[:400] > 0, eval_set=[(X[400:], Y[400:] > 0)]
     )
-    assert model.best_iteration_ == np.argmax(model.evals_result_["validation_0"]["auc"]) > 0
+    areas = model.evals_result_["validation_0"]["auc"]
+    assert model.best_iteration_ == np.argmax(areas) > 0
+
+
+@pytest.mark.parametrize("metric", ["error", "auc"])
+def test_a_flat_metric_does_not_stop_a_slow_fit(metric):
+    rows = np.random.default_rng(0).normal(size=(2000, 3))
+    model = GPUBoostClassifier(eval_metric=metric).fit(rows, rows[:, 0] > 2)
+    assert model.predict(rows[rows[:, 0] > 2.1]).all()
+
+
+@pytest.mark.parametrize("name", ["poisson", "tweedie"])
+def test_tiny_amounts_are_learned_with_plain_defaults(name):
+    model = GPUBoostRegressor(objective=name, n_estimators=60)
+    assert model.fit(X, AMOUNTS * 1e-8).score(X, AMOUNTS * 1e-8) > 0.5
 
 
 @pytest.mark.parametrize(

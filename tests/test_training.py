@@ -180,6 +180,13 @@ def test_many_trees_survive_being_collected_in_parts():
     assert model.evals_result_["validation_0"]["rmse"][-1] == pytest.approx(error, rel=1e-12)
 
 
+def test_numpy_string_labels_are_saved(tmp_path):
+    GPUBoostClassifier(n_estimators=1).fit([[0], [1]], np.array(["a", "b"], "T")).save_model(
+        tmp_path / "m"
+    )
+    assert load_model(tmp_path / "m").classes_.tolist() == ["a", "b"]
+
+
 def test_seeds():
     X, y = make_rows(200, 3)
     prints = [

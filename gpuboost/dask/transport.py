@@ -131,7 +131,7 @@ class WorkerPeers(Peers):
     def gather(self, value: Any) -> list[Any]:
         # Workers already run each other's pickles, as tasks.
         content = np.frombuffer(pickle.dumps(value), np.uint8)
-        return [pickle.loads(part) for part in self._exchange([content] * self.size)]
+        return [pickle.loads(part.data) for part in self._exchange([content] * self.size)]
 
     def _reduce_on_host(self, values: np.ndarray, operation: str) -> None:
         reduce = {SUM: np.add, MAX: np.maximum}[operation]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backend import Array, Device, place
+from ..backend import Array, Device, place, to_host
 from ..kernels.layout import Cells, Sparsity
 from ..kernels.portable import binning
 from ..kernels.portable.binning import CutTable
@@ -100,7 +100,7 @@ def _bin_columns(
             (own, *parts), level_codes = read_features(
                 values, schema.column(at), labels[at], table.first_row + first
             )
-            block[at] = own if table.home is None else place(own, device)
+            block[at] = to_host(own) if table.home is None else place(own, device)
             for part in parts:
                 block[extra] = part
                 extra += 1

@@ -40,6 +40,8 @@ class Dataset:
         check_device(device)
         if max_bin not in range(3, MAX_BINS + 1):
             raise ValueError(f"max_bin is {max_bin!r}, but must be a whole number from 3 to 256.")
+        if not isinstance(reference, Dataset | None):
+            raise TypeError("reference must be the training Dataset.")
         if reference and (categorical_features is not None or max_bin != MAX_BINS):
             raise ValueError("With a reference, max_bin and categorical_features have no effect.")
         table = open_table(X)

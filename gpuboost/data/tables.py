@@ -127,6 +127,12 @@ class SparseTable(Table):
         _check_array(matrix)
         super().__init__(*matrix.shape)
         self.matrix = matrix.tocsr()
+        columns, starts = self.matrix.indices, self.matrix.indptr  # SciPy does not check them
+        in_range = len(columns) == 0 or 0 <= columns.min() <= columns.max() < self.n_columns
+        if not in_range or (np.diff(starts) < 0).any():
+            raise ValueError(
+                f"X is a sparse matrix whose indices do not fit its shape {matrix.shape}."
+            )
         self.n_cells = self.matrix.nnz
         if not self.matrix.has_canonical_format:
             self.matrix = self.matrix.copy()
@@ -152,6 +158,15 @@ def _check_array(array: Any) -> None:
         raise ValueError("Complex data not supported: X must hold real numbers.")
 
 
+def _from_pandas(series: Any) -> Any:
+    """Periods are their starts, and intervals, such as `pandas.cut` makes, are levels by name."""
+    if series.dtype.name == "category" and series.cat.categories.dtype.name.startswith(
+        ("interval", "period")
+    ):
+        return series.cat.rename_categories(str)
+    return series.dt.to_timestamp() if series.dtype.name.startswith("period") else series
+
+
 def _frame_table(frame: Any) -> Table:
     names = frame.columns
 
@@ -159,7 +174,14 @@ def _frame_table(frame: Any) -> Table:
         series = frame.get_column(names[position])
         native = series.to_native()
         # Columns that NumPy holds, strided or of objects, are not turned to Arrow's layout whole.
-        return native if frame.implementation.is_pandas() else pyarrow.chunked_array(series)
+        if frame.implementation.is_pandas():
+            return _from_pandas(native)
+        try:
+            return pyarrow.chunked_array(series)
+        except pyarrow.ArrowException as error:
+            raise TypeError(
+                f"Column {names[position]!r} has the type {series.dtype}, which cannot be read."
+            ) from error
 
     return ColumnTable(len(frame), len(names), names, read)
 

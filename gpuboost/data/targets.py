@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from ..backend import Array, Device, as_array, gpu_of, place, to_host
 from .sums import sum_pairs
@@ -15,6 +16,10 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
     """One value a row, or perhaps `several`, left where it is."""
     if values is None:
         raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
+    if scipy.sparse.issparse(values):
+        values = values.toarray()
+    if np.ma.is_masked(values):
+        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
     column = as_array(values)
     if column.dtype.kind in "US" and isinstance(values, (list, tuple)):
         # NumPy would turn the other values of a mixed list, NaN among them, into text.

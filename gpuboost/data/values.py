@@ -3,6 +3,7 @@
 Values are a NumPy or CuPy array of numbers, or an Arrow array of anything.
 """
 
+from datetime import date, datetime, time
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,28 @@ def from_python(column: Any, name: Name) -> Values:
         column = column.astype("U" if kind == "S" else f"{kind}8[s]" if coarse else column.dtype)
     try:
         values = pyarrow.array(column, from_pandas=True)
+        if types.is_date(values.type) or types.is_timestamp(values.type):
+            return (
+                _checked_times(column, values, name)
+                if kind == "O" or isinstance(column, (list, tuple))
+                else values
+            )
         if not (kind in ("O", None) and types.is_binary(values.type)):
             return values
         return values.cast(pyarrow.string())
     except (pyarrow.ArrowException, OverflowError, TypeError) as error:
         return _mixed_numbers(list(column), name, error)
+
+
+def _checked_times(cells: Any, values: Values, name: Name) -> Values:
+    """Arrow reads Python's dates and times all like the first, dropping a time of day or a zone."""
+    moments = [cell for cell in cells if isinstance(cell, datetime) and cell == cell]
+    if len({moment.tzinfo is None for moment in moments}) > 1:
+        raise ValueError(f"Column {name!r} mixes times that have a zone with times that have none.")
+    if not (moments and types.is_date(values.type)):
+        return values
+    promoted = [datetime.combine(c, time()) if type(c) is date else c for c in cells]
+    return from_python(promoted, name)
 
 
 def _mixed_numbers(cells: list[Any], name: Name, cause: Exception) -> Values:

@@ -61,10 +61,24 @@ class Checkpoint:
             self._last_saved = time.monotonic()
 
 
+def _described(value: Any) -> Any:
+    """A parameter as JSON. A function goes by its code and the constants in it."""
+    if isinstance(value, (list, tuple)):
+        return list(map(_described, value))
+    code = getattr(getattr(value, "function", value), "__code__", None)
+    if code is None:
+        return plain(value)
+    return [
+        code.co_code.hex(),
+        code.co_names,
+        [c for c in code.co_consts if isinstance(c, (int, float, str))],
+    ]
+
+
 def _digest(job: Job) -> str:
     """Of the parameters, the cuts, and checksums of the bins, targets and weights."""
     facts: list[Any] = [
-        {k: plain(v) for k, v in vars(job.parameters).items() if k not in _INCIDENTAL},
+        {k: _described(v) for k, v in vars(job.parameters).items() if k not in _INCIDENTAL},
         job.initial and job.initial.model.fingerprint(),
         [job.schema.column_digest(at) for at in job.schema.special],
     ]

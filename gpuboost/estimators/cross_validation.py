@@ -1,5 +1,6 @@
 """Cross-validation that bins the table once."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,25 +17,26 @@ from ..training.parameters import check_values
 from ..training.rounds import Plan, run_rounds
 from ..training.session import predict_examples, with_totals_corrected
 from .base import GPUBoostEstimator
+from .checkpoint import Checkpoint
 from .preparation import prepared_job
 
 
 class CVResult(NamedTuple):
     scores: dict[str, np.ndarray]  # by metric: (folds, rounds) on the held-out rows
-    best_params: dict[str, Any]  # `n_estimators` up to the best mean score, and the defaults used
+    best_params: dict[str, Any]  # every parameter, to train the best number of rounds on all rows
     predictions: np.ndarray  # out of fold, as `predict` or `predict_proba`; NaN if never held out
 
 
 def _splits(job: Job, cv: Any, groups: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-    rows = job.training
+    rows, cv = job.training, 5 if cv is None else cv
     targets = job.device.get(rows.targets).T
     if groups is not None:
         groups = to_host(as_array(groups))
     elif rows.queries is not None:
         groups = job.device.get(rows.queries)
-    if isinstance(cv, int) and groups is not None:
+    if isinstance(cv, Integral) and groups is not None:
         cv = GroupKFold(cv)
-    elif isinstance(cv, int):
+    elif isinstance(cv, Integral):
         kind = StratifiedKFold if job.objective.task in (BINARY, MULTICLASS) else KFold
         cv = kind(cv, shuffle=True, random_state=job.seed % 2**32)
     numbers = np.arange(len(targets))
@@ -66,6 +68,8 @@ def cv(
     """
     estimator = clone(estimator)
     check_values(estimator, has_eval_set=True)
+    if any(isinstance(each, Checkpoint) for each in estimator.callbacks or ()):
+        raise ValueError("A Checkpoint has no effect in cv. Leave it out.")
     given = Given(y, sample_weight, exposure, base_margin, qid)
     with prepared_job(estimator, X, given, []) as (job, as_state):
         device, parameters, splits = job.device, job.parameters, _splits(job, cv, groups)
@@ -91,6 +95,8 @@ def cv(
     }
     return CVResult(
         scores,
-        {**as_state(outcome).defaults, "n_estimators": monitor.n_kept},
+        estimator.get_params()
+        | as_state(outcome).defaults
+        | {"n_estimators": monitor.n_kept, "early_stopping_rounds": None},
         predictions[:, 0] if predictions.shape[1] == 1 else predictions,
     )

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def _with_class_weights(rows: Examples, parameters: Any, task: Task, device: Dev
         totals = class_weights(device, rows, len(labels))
         factors = 1 / np.where(totals > 0, totals, 1)
     for label, factor in () if request in (None, "balanced") else request.items():
-        if label not in labels or not 0 <= factor < 1e100:
+        if label not in labels or not (isinstance(factor, Real) and 0 <= float(factor) < 1e100):
             raise ValueError(
                 f"class_weight gives {label!r} the weight {factor!r}. The classes are "
                 f"{labels[:20]}, and a weight is a finite number, 0 or more."
@@ -158,6 +159,12 @@ def prepared_job(
         parameters = settle(
             estimator, _facts(training, task, schema, device), initial.defaults if initial else {}
         )
+        if (
+            parameters.oob_score
+            and parameters.subsample == 1
+            and not callable(parameters.sampling_method)
+        ):
+            raise ValueError("oob_score needs a subsample below 1.")
         settled = {
             name: value
             for name, value in vars(parameters).items()

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class Fitted(NamedTuple):
 
 def plain(value: Any) -> Any:
     """A parameter or label as JSON holds it. A function cannot be saved, and becomes None."""
-    if isinstance(value, Mapping):
+    if hasattr(value, "items"):
         return {"pairs": plain(list(value.items()))}  # JSON's own keys are always text
     if isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
         return [plain(item) for item in value]
@@ -59,7 +59,7 @@ def _write_classes(classes: np.ndarray) -> dict[str, Any]:
                 f"The label {label!r} cannot be saved in a model file. Train on labels that are "
                 "text, numbers, booleans or NumPy dates."
             )
-    return {"type": "U" if kind == "U" else classes.dtype.str, "values": values}
+    return {"type": "U" if kind in "UT" else classes.dtype.str, "values": values}
 
 
 def _read_classes(entry: dict[str, Any]) -> np.ndarray:

@@ -128,5 +128,20 @@ class Statistics:
     tables: list[np.ndarray]  # for each feature, a value for each code
     cuts: Cuts
 
+    def then(self, more: "Statistics") -> "Statistics":
+        return Statistics(
+            self.outputs + more.outputs,
+            self.tables + more.tables,
+            Cuts.join([self.cuts, more.cuts]),
+        )
+
+    def ends_with(self, other: "Statistics") -> bool:
+        first = len(self.tables) - len(other.tables)
+        pairs = zip(self.tables[first:], other.tables, strict=True)
+        same_cuts = np.array_equal(
+            self.cuts.part(first, len(self.tables)).values, other.cuts.values
+        )
+        return same_cuts and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
 
 NO_STATISTICS = Statistics([], [], Cuts.join([]))

@@ -1,7 +1,6 @@
 """Reading monotone and interaction constraints, which users give by column."""
 
 import ast
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ def _parsed(value: Any, name: str) -> Any:
 def _directions(request: Any, schema: Schema) -> np.ndarray:
     name = "monotone_constraints"
     request = _parsed(request, name)
-    if isinstance(request, Mapping):
+    if hasattr(request, "items"):
         by_position = {
             position_of(key, schema.labels, name): value for key, value in request.items()
         }

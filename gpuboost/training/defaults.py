@@ -38,11 +38,13 @@ def plan_folds(parameters: Any, n_rows: int) -> tuple[int, float]:
 
 def _plain(facts: Facts) -> dict[str, Any]:
     """XGBoost's, but for the rate. They suit any number of rounds, and do not depend on it."""
+    # Under a log link a hessian has the target's units, and 1 could outweigh the whole table.
+    penalty = min(20 * facts.mean_hessian, 1.0)
     return {
         "learning_rate": 0.1,
         "max_depth": 6,
-        "min_child_weight": 1.0,
-        "reg_lambda": 1.0,
+        "min_child_weight": penalty,
+        "reg_lambda": penalty,
         "max_delta_step": 1.0 if facts.objective.has_log_link else 0.0,
         "subsample": 1.0,
         "colsample_bynode": 1.0,

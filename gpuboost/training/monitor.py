@@ -9,6 +9,8 @@ from typing import Any
 from .job import History
 from .session import OUT_OF_BAG
 
+TIE = 0.001
+
 
 @dataclass(frozen=True)
 class Round:
@@ -21,13 +23,24 @@ class Round:
 
 
 class Monitor:
-    """The last metric of the last set decides. Of equal rounds, the first is the best."""
+    """The last metric of the last set decides, and of equal rounds the first is the best.
 
-    def __init__(self, first_round: int, patience: int | None, higher_is_better: bool) -> None:
+    With a `tie_breaker`, that loss decides among the rounds within `TIE` of the best score.
+    """
+
+    def __init__(
+        self,
+        first_round: int,
+        patience: int | None,
+        higher_is_better: bool,
+        tie_breaker: str | None,
+    ) -> None:
         self._patience, self._sign = patience, -1.0 if higher_is_better else 1.0
+        self._tie_breaker, self._tie = tie_breaker, TIE if tie_breaker else 0.0
         self.history: History = {}
         self.n_done = self.n_kept = first_round
-        self._best = math.nan
+        self._best_score = math.inf
+        self._kept: tuple[float, float] | None = None  # the kept round's score and loss
 
     def add(self, metrics: dict[tuple[str, str], float]) -> None:
         for (name, label), score in metrics.items():
@@ -36,8 +49,15 @@ class Monitor:
         if self._patience and math.isnan(score):
             raise ValueError(f"Early stopping cannot go by a metric that is NaN: {metrics}.")
         self.n_done += 1
-        if self._patience is None or not score >= self._best:
-            self.n_kept, self._best = self.n_done, score
+        *_, loss = 0.0, *(v for (_, label), v in metrics.items() if label == self._tie_breaker)
+        self._best_score = min(self._best_score, score)
+        if (
+            self._patience is None
+            or self._kept is None
+            or score < self._kept[0] - self._tie
+            or (score <= self._best_score + self._tie and loss < self._kept[1])
+        ):
+            self.n_kept, self._kept = self.n_done, (score, loss)
 
     def catch_up(self, history: History, n_done: int) -> None:
         """Go through the rounds that a checkpoint holds."""

@@ -272,8 +272,8 @@ def check_values(parameters: Parameters, has_eval_set: bool) -> None:
             )
     if parameters.sampling_method == "gradient_based" and parameters.subsample in (None, 1):
         raise ValueError("sampling_method='gradient_based' needs a subsample below 1, such as 0.2.")
-    if parameters.oob_score and (parameters.num_parallel_tree > 1 or parameters.subsample == 1):
-        raise ValueError("oob_score needs a subsample below 1, and one tree a round.")
+    if parameters.oob_score and parameters.num_parallel_tree > 1:
+        raise ValueError("oob_score needs one tree a round, so no num_parallel_tree.")
     holds_out = parameters.n_estimators is None and not has_eval_set
     if parameters.early_stopping_rounds and not (has_eval_set or holds_out):
         raise ValueError(

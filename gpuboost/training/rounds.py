@@ -4,6 +4,7 @@ import copy
 import math
 from typing import NamedTuple
 
+from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL
 from ..objectives.metrics import choose_metrics
 from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT, patience_for
 from .holdout import trial_jobs
@@ -40,7 +41,14 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Run:
     job, parameters = jobs[0], jobs[0].parameters
     metrics = choose_metrics(parameters.eval_metric, job.objective)
     first_round = job.initial.model.n_rounds if job.initial else 0
-    monitor = Monitor(first_round, plan.patience, [*metrics.values()][-1].higher_is_better)
+    # An error rate or AUC can stay flat for long while a slow fit improves.
+    own_loss = None
+    if plan.is_trial and job.objective.task in (BINARY, MULTICLASS, MULTILABEL):
+        own_loss = job.objective.metric
+        metrics = metrics if own_loss in metrics else choose_metrics(None, job.objective) | metrics
+    monitor = Monitor(
+        first_round, plan.patience, [*metrics.values()][-1].higher_is_better, own_loss
+    )
     monitor.history = copy.deepcopy(plan.trial_history or {})
     if plan.resumed:
         monitor.catch_up(plan.resumed.history, plan.resumed.model.n_rounds)

@@ -9,6 +9,7 @@ from ..data.examples import Examples
 from ..data.sums import sum_pairs
 from ..elementary import log
 from ..inference.prediction import Predictor
+from ..kernels.layout import MISSING_BIN
 from ..model.cuts import Cuts
 from ..model.forest import Forest
 from ..model.model import Model
@@ -29,20 +30,27 @@ def _encoded(job: Job, rows: Examples, statistics: Statistics) -> Examples:
     return rows._replace(cells=add_statistics(rows.cells, rows.codes, statistics, job.device))
 
 
-def _statistics(job: Job, start: np.ndarray, before: Outcome | None) -> tuple[Statistics, Examples]:
-    """A continued model keeps its statistics. The rows that gave them get their folds' again."""
-    seed, max_bin = job.seed if before is None else before.samples[0].seed, job.parameters.max_bin
+def _statistics(
+    job: Job, start: np.ndarray, before: Outcome | None
+) -> tuple[Statistics, Examples, slice]:
+    """The model's statistics, the training rows with them, and the features closed to new trees.
+
+    A continued model keeps its statistics. If these same rows gave the last of them, the rows get
+    their folds' again. Otherwise they give new ones, since the old may hold their own targets.
+    """
+    seed = job.seed if before is None else before.samples[0].seed
     found, training = learn_statistics(
-        job.device, job.training, job.objective, start, max_bin, seed
+        job.device, job.training, job.objective, start, job.parameters.max_bin, seed
     )
-    if before is None:
-        return found, training
-    kept = before.model.statistics
-    tables = zip(found.tables, kept.tables, strict=True)
-    same = np.array_equal(found.cuts.values, kept.cuts.values) and all(
-        np.array_equal(new, old, equal_nan=True) for new, old in tables
-    )
-    return kept, training if same else _encoded(job, job.training, kept)
+    kept = before.model.statistics if before else found
+    statistics = kept if kept.ends_with(found) else kept.then(found)
+    n_fixed = job.training.cells.n_columns
+    closed = slice(n_fixed, n_fixed + len(statistics.tables) - len(found.tables))
+    if closed.stop > n_fixed:
+        own, training = training.cells, _encoded(job, job.training, statistics)
+        cells = training.cells
+        cells.values[:, closed.stop : cells.n_columns] = own.values[:, n_fixed : own.n_columns]
+    return statistics, training, closed
 
 
 class Session:
@@ -59,7 +67,7 @@ class Session:
             )
         else:
             self._start = before.model.start
-        self._statistics, training = _statistics(job, self._start, before)
+        self._statistics, training, closed = _statistics(job, self._start, before)
         sets = [
             training,
             *(_encoded(job, rows, self._statistics) for rows in job.validation.values()),
@@ -68,6 +76,8 @@ class Session:
         if before:
             for each in scores:
                 Predictor(device, before.model, each.examples.cells, each.rows.scores).add_rounds()
+        if closed.stop > closed.start:
+            training.cells.values[:, closed] = MISSING_BIN
         self._meters = {
             (name, label): metric.attach(each, each.examples.weights)
             for name, each in zip(job.validation, scores[1:], strict=True)
