@@ -8,7 +8,7 @@ from gpuboost import GPUBoostClassifier
 
 from .workloads import make_table
 
-RUNS = [("one_output_per_tree", 30), ("multi_output_tree", 30), ("multi_output_tree", 200)]
+RUNS = [("one_output_per_tree", 30), ("multi_output_tree", 30), ("multi_output_tree", 150)]
 
 
 def main():

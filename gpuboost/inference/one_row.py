@@ -50,7 +50,7 @@ def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
             return X if len(X) == schema.n_columns else None
     elif type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None) and len(X) == 1:
         names = X.columns.tolist()
-        X = dict(zip(names, X.to_numpy(object)[0].tolist(), strict=True))
+        X = dict(zip(names, X.iloc[0].tolist(), strict=True))
         if len(X) < len(names):
             return None
     if type(X) is dict and schema.names is not None and all(name in X for name in schema.names):

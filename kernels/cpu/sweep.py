@@ -11,7 +11,7 @@ from ..formulas.walk import GROUP, walk_group
 from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, SET_RULE, Cells
 from ..portable.predict import Trees
 from ..scalars import Floats, Ints, divide_up, int64, uint8
-from ..team import Team, local_ints, my_items
+from ..team import Team, local_floats, local_ints, my_items
 from .intrinsics import as_bytes
 
 VECTOR = 256  # blocks are a multiple of the bytes that an unrolled sweep takes at once
@@ -57,19 +57,26 @@ def _sweep(
     return finished
 
 
-def _block_leaves(
-    cells: Layouts, first_row: int, size: int, links: Ints, rules: Ints, root: int, leaves: Ints
-) -> None:
-    marks, nodes, at = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(GROUP)
+class _Block(NamedTuple):
+    """A row's leaf is `nodes[marks[row]]` if the sweep finished, and else `leaves[row]`."""
+
+    marks: Ints
+    nodes: Ints
+    leaves: Ints
+
+
+def _descend(
+    cells: Layouts, first_row: int, size: int, links: Ints, rules: Ints, root: int, block: _Block
+) -> bool:
+    marks, nodes, at = block.marks, block.nodes, local_ints(GROUP)
     finished = _sweep(cells.by_column, first_row, size, links, root, marks, nodes)
-    for row in range(size):
-        leaves[row] = nodes[int64(marks[row])]
     for group in range(0 if finished else divide_up(size, GROUP)):
         for member in range(GROUP):
-            at[member] = leaves[min(group * GROUP + member, size - 1)]
+            at[member] = nodes[int64(marks[min(group * GROUP + member, size - 1)])]
         walk_group(cells.by_row, first_row // GROUP + group, links, rules, at)
         for member in range(GROUP):
-            leaves[group * GROUP + member] = at[member]
+            block.leaves[group * GROUP + member] = at[member]
+    return finished
 
 
 def _block_size(team: Team, n_rows: int) -> int:
@@ -78,26 +85,33 @@ def _block_size(team: Team, n_rows: int) -> int:
 
 def find_leaves(team: Team, cells: Layouts, links: Ints, rules: Ints, root: int, out: Ints) -> None:
     """As `portable.leaves.find_leaves`."""
-    leaves, n_rows = local_ints(BLOCK), cells.by_row.n_rows
+    marks, nodes, leaves = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(BLOCK)
+    block, n_rows = _Block(marks, nodes, leaves), cells.by_row.n_rows
     step = _block_size(team, n_rows)
-    for block in my_items(team, divide_up(n_rows, step)):
-        size = min(step, n_rows - block * step)
-        _block_leaves(cells, block * step, size, links, rules, root, leaves)
+    for index in my_items(team, divide_up(n_rows, step)):
+        first_row, size = index * step, min(step, n_rows - index * step)
+        finished = _descend(cells, first_row, size, links, rules, root, block)
         for row in range(size):
-            out[block * step + row] = leaves[row]
+            out[first_row + row] = nodes[int64(marks[row])] if finished else leaves[row]
 
 
 def add_trees(team: Team, cells: Layouts, trees: Trees, first: int, last: int, out: Floats) -> None:
     """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
-    leaves, n_rows = local_ints(BLOCK), cells.by_row.n_rows
+    marks, nodes, leaves = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(BLOCK)
+    block, values, n_rows = _Block(marks, nodes, leaves), local_floats(N_MARKS), cells.by_row.n_rows
     step = _block_size(team, n_rows)
-    for block in my_items(team, divide_up(n_rows, step)):
-        first_row, size = block * step, min(step, n_rows - block * step)
+    for index in my_items(team, divide_up(n_rows, step)):
+        first_row, size = index * step, min(step, n_rows - index * step)
         for tree in range(first, last):
-            _block_leaves(
-                cells, first_row, size, trees.links, trees.rules, trees.roots[tree], leaves
-            )
+            root = trees.roots[tree]
+            finished = _descend(cells, first_row, size, trees.links, trees.rules, root, block)
             for place in range(trees.width):
                 start = (tree * trees.width + place) % trees.n_outputs * n_rows + first_row
-                for row in range(size):
-                    out[start + row] += trees.value[leaves[row] * trees.width + place]
+                if finished:
+                    for mark in range((trees.roots[tree + 1] - root + 1) >> 1):
+                        values[mark] = trees.value[nodes[mark] * trees.width + place]
+                    for row in range(size):
+                        out[start + row] += values[int64(marks[row])]
+                else:
+                    for row in range(size):
+                        out[start + row] += trees.value[leaves[row] * trees.width + place]

@@ -43,13 +43,13 @@ def group_row(group: int, member: int, n_rows: int) -> int:
 
 def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, at: Ints) -> None:
     """Move each row of a group from its node in `at` to its leaf. `cells` is row-major."""
-    moved = 1
-    while moved:
-        moved = 0
+    unfinished = 1
+    while unfinished:
+        unfinished = 0
         for member in range(GROUP):
             link = LINK_SIZE * at[member]
             row = group_row(group, member, cells.n_rows)
             cell = _cell(cells, cells.sparsity, row, int64(links[link + COLUMN]), 1)
             child = int64(links[link + LEFT]) + goes_right(rules, int64(links[link + RULE]), cell)
-            moved |= child ^ at[member]
+            unfinished |= child ^ int64(links[LINK_SIZE * child + LEFT])
             at[member] = child
