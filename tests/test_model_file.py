@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.model.file import HEADER, ModelFileError
 
-from .tables import make_rows
+from .tables import make_rows, raw_scores
 
 X, Y = make_rows(200, 3, 3)
 
@@ -127,3 +128,32 @@ def test_a_failed_save_leaves_the_old_file(path):
         GPUBoostRegressor(n_estimators=1).fit(X, Y).save_model(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint", "scores", "n_sampled"),
+    [
+        (
+            "format-1-classifier.zip",
+            "c4d672f6aeee965a",
+            [-0.346883915342155, -2.0866466127739716, -1.6110726178542965],
+            145,
+        ),
+        ("format-1-gamma.zip", "b3b0a09159ceb45f", [2.157639416196235], 150),
+    ],
+)
+def test_files_of_every_format_version_still_open(name, fingerprint, scores, n_sampled):
+    """These files and their recorded answers are never regenerated."""
+    model = load_model(Path(__file__).parent / "models" / name)
+    row = {
+        "amount [€]": 0.3,
+        "count": 4,
+        "flag": True,
+        "colour": "green",
+        "shop": "shop 7",
+        "when": None,
+        "wait": None,
+    }
+    assert model.fingerprint().startswith(fingerprint)
+    assert raw_scores(model, row).ravel().tolist() == scores
+    assert len(model.sampled_rows(1)) == n_sampled
