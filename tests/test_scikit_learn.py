@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 
 from .tables import make_frame
 
@@ -24,6 +24,27 @@ EXPECTED_FAILURES = {
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+class OneQueryRanker(GPUBoostRanker):
+    """The checks cannot pass `qid`, so every row goes in one query."""
+
+    def fit(self, X, y, sample_weight=None):
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return super().fit(X, y, sample_weight, qid=np.zeros(n_rows))
+
+
+RANKER_FAILURES = dict.fromkeys(
+    [*EXPECTED_FAILURES, "check_sample_weights_not_overwritten"],
+    "a query has one weight, and the check gives its rows different ones",
+)
+
+
+@parametrize_with_checks(
+    [OneQueryRanker(n_estimators=3)], expected_failed_checks=lambda _: RANKER_FAILURES
+)
+def test_ranker_checks(estimator, check):
     check(estimator)
 
 

@@ -90,9 +90,6 @@ class ParquetSource(Source):
         self.files = files.replace_schema(files.schema.remove_metadata())
         self.paths, self.names = [title, *files.files], files.schema.names
 
-    def holds_text(self, name: str) -> bool:
-        return is_text(self.files.schema.field(name).type)
-
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         if self.files.count_rows():
             table = ParquetTable(self.files, [])
