@@ -1,18 +1,17 @@
 """Time gpuboost beside every installed peer, from raw array to fitted model."""
 
 import argparse
+import pickle
 import tempfile
 from importlib import import_module
 from pathlib import Path
-
-import numpy as np
-from sklearn.metrics import log_loss
+from typing import NamedTuple
 
 from gpuboost.backend import SMALLEST_GPU_TABLE, choose_device
 
 from . import contestants
 from .measure import isolated, time_and_memory
-from .workloads import N_TEST_ROWS, Workload, make_table
+from .workloads import N_TEST_ROWS, Rows, Workload, loss_on, make_rows
 
 DEFAULT_WORK = {
     "cpu": ["1000000x28", "1000000x28,subsample=0.5", "500000x100", "500000x100,subsample=0.5"],
@@ -28,43 +27,53 @@ DEFAULT_WORK = {
 WARM_UP_ROWS = 2000
 
 
-def run_one(name, work, device, from_device, folder, repeats):
+class Result(NamedTuple):
+    version: str
+    seconds: float
+    peak: int
+    loss: float
+
+
+def run_one(name, work, device, from_device, path, repeats):
     """The best of several fits, after a small one that loads and compiles the library."""
-    X, y, X_test, y_test = (np.load(Path(folder, f"{part}.npy")) for part in range(4))
-    if from_device:
-        X, y = map(import_module("cupy").asarray, (X, y))
     build = contestants.BUILDERS[name]
-    build(work._replace(rounds=2), device).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
     model = build(work, device)
-    seconds, peaks = zip(
-        *[time_and_memory(lambda: model.fit(X, y), device) for _ in range(repeats)], strict=True
-    )
+    with open(path, "rb") as file:
+        rows, test_rows = pickle.load(file)
+    if from_device:
+        rows = Rows(*map(import_module("cupy").asarray, rows))
+    few = Rows(*(part[:WARM_UP_ROWS] for part in rows))
+    contestants.fit(name, work, build(work._replace(rounds=2), device), few)
+    fits = [
+        time_and_memory(lambda: contestants.fit(name, work, model, rows), device)
+        for _ in range(repeats)
+    ]
     version = getattr(import_module(name.partition("-")[0]), "__version__", "")
-    return version, min(seconds), peaks[0], log_loss(y_test, model.predict_proba(X_test))
+    return Result(version, min(fits)[0], fits[0][1], loss_on(work, model, test_rows))
 
 
-def compare(work, names, device, from_device, repeats):
+def compare(work, names, device, from_device=False, repeats=1):
+    """Print a table, and return the results of the libraries that finished."""
     print(f"\n{work}; on {device}, from {'device' if from_device else 'host'} arrays\n")
     print("| Library | Seconds | Time over ours | Test loss | Peak MB |\n|---|---|---|---|---|")
+    results = {}
     with tempfile.TemporaryDirectory() as folder:
-        shape = work.n_columns, work.n_classes
-        parts = *make_table(work.n_rows, *shape), *make_table(N_TEST_ROWS, *shape, seed=1)
-        for part, values in enumerate(parts):
-            np.save(Path(folder, f"{part}.npy"), values)
-        del parts
-        ours = None
+        path = Path(folder, "rows")
+        with open(path, "wb") as file:
+            pickle.dump((make_rows(work, work.n_rows), make_rows(work, N_TEST_ROWS, 1)), file, 5)
         for name in ["gpuboost", *(name for name in names if name != "gpuboost")]:
             try:
-                result = isolated(run_one, name, work, device, from_device, folder, repeats)
+                results[name] = isolated(run_one, name, work, device, from_device, path, repeats)
             except Exception as error:
-                if ours is None:
+                if not results:
                     raise
                 print(f"| {name} | failed: {str(error).strip().splitlines()[0][:70]} | | | |")
                 continue
-            version, seconds, peak, loss = result
-            ours = ours or seconds
-            cells = f"{seconds:.2f} | {seconds / ours:.2f} | {loss:.4f} | {peak / 1e6:,.0f}"
+            version, seconds, peak, loss = results[name]
+            ratio = seconds / results["gpuboost"].seconds
+            cells = f"{seconds:.3g} | {ratio:.2f} | {loss:.4f} | {peak / 1e6:,.0f}"
             print(f"| {name} {version} | {cells} |", flush=True)
+    return results
 
 
 def main(arguments=None):

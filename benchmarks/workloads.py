@@ -1,10 +1,16 @@
-"""Made-up tables, and the settings that every contestant is given."""
+"""Made-up tables, the settings that every contestant is given, and how each is scored."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import metrics
 
 N_TEST_ROWS = 100_000
+QUERY_SIZE = 100
+QUANTILE = 0.8
+SPARSE_DENSITY = 0.01
 
 
 class Workload(NamedTuple):
@@ -14,11 +20,16 @@ class Workload(NamedTuple):
     depth: int = 8
     rounds: int = 100
     subsample: float = 1.0
+    leaves: int = 0  # if given, trees grow leaf-wise up to this many
+    table: str = "array"  # or frame, few-valued, categories, sparse
+    task: str = "classes"  # or ranking, quantile
 
     def __str__(self):
+        task = f"{self.n_classes} classes" if self.task == "classes" else self.task
+        size = f"{self.leaves} leaves" if self.leaves else f"depth {self.depth}"
         return (
-            f"{self.n_rows:,} x {self.n_columns:,}, {self.n_classes} classes, {self.rounds} rounds "
-            f"of depth {self.depth}, subsample {self.subsample}"
+            f"{self.n_rows:,} x {self.n_columns:,}, {self.table}, {task}, {self.rounds} rounds "
+            f"of {size}, subsample {self.subsample}"
         )
 
     @classmethod
@@ -30,16 +41,82 @@ class Workload(NamedTuple):
         return cls(*map(int, shape.split("x")), **values)
 
 
-def make_table(n_rows, n_columns, n_classes=2, seed=0):
-    """Float32 columns, and labels drawn from a noisy function of up to 24 of them."""
-    rng, weights = np.random.default_rng(seed), np.random.default_rng(1234)
-    X = rng.standard_normal((n_rows, n_columns), np.float32)
-    scores = rng.gumbel(size=(n_classes, n_rows))
-    used = weights.permutation(n_columns)[:24]
+class Rows(NamedTuple):
+    X: Any
+    y: np.ndarray
+
+    @property
+    def qid(self):
+        return np.arange(len(self.y)) // QUERY_SIZE
+
+
+def _scores(X, n_classes, rng):
+    """For each class, a noisy function of up to 24 columns."""
+    weights = np.random.default_rng(1234)
+    scores = rng.gumbel(size=(n_classes, len(X)))
+    used = weights.permutation(X.shape[1])[:24]
     columns = np.ascontiguousarray(X[:, used].T)
     for score in scores[1:]:
         for column in columns:
             other = columns[weights.integers(len(columns))]
             linear, wave, product = 0.35 * weights.normal(size=3)
             score += linear * column + wave * np.sin(2 * column) + product * column * other
-    return X, scores.argmax(axis=0)
+    return scores
+
+
+def make_table(n_rows, n_columns, n_classes=2, seed=0):
+    """Float32 columns, and labels."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n_rows, n_columns), np.float32)
+    return X, _scores(X, n_classes, rng).argmax(axis=0)
+
+
+def _sparse(n_rows, n_columns, rng):
+    """Low columns are the commonest, as words are. The first 24 hold the signal."""
+    rows = np.repeat(np.arange(n_rows, dtype=np.int32), round(SPARSE_DENSITY * n_columns))
+    columns = (n_columns * rng.random(len(rows)) ** 3).astype(np.int32)
+    values = 0.1 + rng.exponential(size=len(rows)).astype(np.float32)
+    X = sparse.csr_matrix((values, (rows, columns)), (n_rows, n_columns))
+    return X, np.log1p(X[:, :24].toarray())
+
+
+def _categories(values, rng):
+    """Every other column has 3 to 200 levels, in no useful order."""
+    frame, effects = pd.DataFrame(values, copy=True).add_prefix("x"), np.random.default_rng(99)
+    for at in range(0, values.shape[1], 2):
+        n_levels = (3, 10, 30, 80, 200)[at // 2 % 5]
+        codes = rng.integers(n_levels, size=len(values))
+        values[:, at] = effects.normal(size=n_levels)[codes]
+        frame[f"x{at}"] = pd.Categorical.from_codes(codes, range(n_levels))
+    return frame
+
+
+def make_rows(work, n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    if work.table == "sparse":
+        X, values = _sparse(n_rows, work.n_columns, rng)
+    else:
+        X = values = rng.standard_normal((n_rows, work.n_columns), np.float32)
+    if work.table == "few-valued":  # 2 to 8 values, the first of them common
+        np.clip(np.floor(1.5 * X), 0, 1 + np.arange(work.n_columns) % 7, out=X)
+    elif work.table == "categories":
+        X = _categories(values, rng)
+    elif work.table == "frame":
+        X = pd.DataFrame(X).add_prefix("x")
+    scores = _scores(values, work.n_classes, rng)
+    if work.task == "classes":
+        return Rows(X, scores.argmax(axis=0))
+    if work.task == "ranking":
+        return Rows(X, np.digitize(scores[1], [1, 3, 5, 7]))
+    return Rows(X, scores[1])
+
+
+def loss_on(work, model, rows):
+    """Log loss, one minus NDCG at 10, or pinball loss."""
+    if work.task == "classes":
+        return metrics.log_loss(rows.y, model.predict_proba(rows.X))
+    predicted = model.predict(rows.X)
+    if work.task == "quantile":
+        return metrics.mean_pinball_loss(rows.y, predicted, alpha=QUANTILE)
+    gains, scores = (values.reshape(-1, QUERY_SIZE) for values in (2**rows.y - 1, predicted))
+    return 1 - metrics.ndcg_score(gains, scores, k=10)
