@@ -163,7 +163,7 @@ def test_a_program_runs_when_no_helper_turns_up():
     expected = model.fingerprint()
     with (
         mock.patch("gpuboost.estimators.preparation.choose_device", return_value=CpuDevice(4)),
-        mock.patch("gpuboost.kernels.cpu.device.helper_pool") as pool,
+        mock.patch("gpuboost.kernels.cpu.programs._helper_pool") as pool,
     ):
         assert model.fit(X, y).fingerprint() == expected
     assert pool.return_value.submit.called

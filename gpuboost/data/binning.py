@@ -61,9 +61,7 @@ def bin_block(
         raw = Cells(as_floats(block, device), n_rows, n_columns, n_columns, 1)
     n_items = divide_up(n_rows, binning.ROW_BLOCK) * n_columns
     arguments = raw, cuts, cells, first_row, first_column
-    device.over_items(
-        binning.assign_bins, n_items, *arguments, cost=3 * min(n_rows, binning.ROW_BLOCK)
-    )
+    device.over_items(binning.assign_bins, n_items, *arguments, cost=min(n_rows, binning.ROW_BLOCK))
 
 
 def _bin_sparse(table: SparseTable, cuts: Cuts, device: Device) -> Cells:

@@ -20,8 +20,10 @@ from numba.extending import intrinsic
 from ..cache import cached
 from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
+from ..portable.binning import count_below
 from ..portable.split import scan_thresholds
 from ..team import Team
+from . import vectors
 from .intrinsics import load_as
 from .scan import scan_vectorised
 
@@ -29,7 +31,11 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
 _linker = Linker(
     numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS),
-    {**common_intrinsics(intrinsic), scan_thresholds: scan_vectorised},
+    {
+        **common_intrinsics(intrinsic),
+        scan_thresholds: scan_vectorised,
+        count_below: vectors.count_below,
+    },
 )
 _announced = threading.Event()
 

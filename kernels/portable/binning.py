@@ -6,11 +6,13 @@ A value's bin is 1 plus the number of its column's cuts below it, so `value <= c
 import math
 from typing import NamedTuple
 
+from ..formulas.walk import first_at_least
 from ..layout import MISSING_BIN, Cells
 from ..scalars import Floats, Ints, divide_up, either, float64, int64
 from ..team import Team, lane, local_floats, local_ints, my_items, my_warp_items, n_lanes
 
-ROW_BLOCK = 64
+FAN = 16  # a column has fewer than FAN * FAN cuts
+ROW_BLOCK = 128
 SIDE_BY_SIDE = 8
 TRANSPOSE_BLOCK = 256
 
@@ -24,36 +26,36 @@ def _bin(value: float, cuts_below: int) -> int:
     return MISSING_BIN if math.isnan(value) else cuts_below + 1
 
 
+def count_below(values: Floats, start: int, value: float) -> int:
+    """Among `FAN` ascending values. The CPU links in one vector comparison."""
+    return first_at_least(values, start, start + FAN, value) - start
+
+
 def assign_bins(
     team: Team, raw: Cells, cuts: CutTable, cells: Cells, first_row: int, first_column: int
 ) -> None:
     """Bin a block of raw values into its place in `cells`.
 
     A lane takes `ROW_BLOCK` rows of one column, and neighbouring lanes neighbouring columns.
-    It runs several binary searches in step, so that their loads overlap.
+    It searches the last cuts of each `FAN`, and then the cuts of one.
     """
-    values, found = local_floats(SIDE_BY_SIDE), local_ints(SIDE_BY_SIDE)
+    pivots = local_floats(FAN)
     for item in my_items(team, divide_up(raw.n_rows, ROW_BLOCK) * raw.n_columns):
         block = item // raw.n_columns
         column = item - block * raw.n_columns
-        begin, end = cuts.starts[column], cuts.starts[column + 1]
-        last = min((block + 1) * ROW_BLOCK, raw.n_rows) - 1
-        for first in range(block * ROW_BLOCK, last + 1, SIDE_BY_SIDE):
-            for member in range(SIDE_BY_SIDE):
-                at = min(first + member, last) * raw.row_stride + column * raw.column_stride
-                values[member], found[member] = float64(raw.values[at]), begin
-            size = end - begin + 1
-            while size > 1:
-                half = size >> 1
-                for member in range(SIDE_BY_SIDE):
-                    below = cuts.values[found[member] + half - 1] < values[member]
-                    found[member] = either(below, found[member] + half, found[member])
-                size -= half
-            for member in range(SIDE_BY_SIDE):
-                at = (first_row + min(first + member, last)) * cells.row_stride
-                cells.values[at + first_column + column] = _bin(
-                    values[member], found[member] - begin
-                )
+        begin, n_cuts = cuts.starts[column], cuts.starts[column + 1] - cuts.starts[column]
+        step = FAN if n_cuts > FAN else 1
+        for index in range(FAN):
+            at = step * index + step - 1
+            pivots[index] = cuts.values[begin + at] if at < n_cuts else math.inf
+        for row in range(block * ROW_BLOCK, min((block + 1) * ROW_BLOCK, raw.n_rows)):
+            value = float64(raw.values[row * raw.row_stride + column * raw.column_stride])
+            below = count_below(pivots, 0, value)
+            if n_cuts > FAN:
+                below = min(FAN * below, n_cuts - FAN)
+                below += count_below(cuts.values, begin + below, value)
+            at = (first_row + row) * cells.row_stride + first_column + column
+            cells.values[at] = _bin(value, below)
 
 
 def assign_places(
