@@ -139,7 +139,7 @@ def test_text_in_a_numeric_column_is_named(model):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("shop", 1234), ("when", "2025-03-01"), ("when", 1.7e9), ("wait", 3)]
+    ("name", "value"), [("shop", 1234), ("when", "01/03/2025"), ("when", 1.7e9), ("wait", 3)]
 )
 def test_another_kind_of_value_is_refused(model, name, value):
     with pytest.raises(ValueError, match=rf"Column '{name}' held .* row 0 is"):

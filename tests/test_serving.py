@@ -1,12 +1,16 @@
 """Every way through a model gives the same bits, in threads and after a fork too."""
 
 import gc
+import json
 import multiprocessing
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -42,13 +46,101 @@ def test_sweeping_equals_walking(table, depth, strategy, monkeypatch):
     ],
 )
 def test_one_row_takes_the_short_way_to_the_same_bits(model, y, monkeypatch):
-    rows = PLAIN[:80].assign(shop=PLAIN["shop"].mask(PLAIN["count"] == 3, "unseen"))
-    call = getattr(model.set_params(n_estimators=11).fit(PLAIN, y), "predict_proba", model.predict)
+    frame = FRAME.assign(branch=(Y * 40).round() % 300)
+    model.set_params(n_estimators=11, categorical_features=["count", "branch"]).fit(frame, y)
+    rows = frame[:80].assign(
+        shop=frame["shop"].mask(frame["count"] == 3, "unseen"),
+        count=frame["count"].replace({4: 40, 5: np.nan}),
+        branch=frame["branch"].mask(frame["count"] == 6, 0.5).mask(frame["count"] == 7),
+    )
+    call = getattr(model, "predict_proba", model.predict)
     expected = call(rows)
     monkeypatch.setattr(scoring.Scoring, "_map", None)
     for index, record in enumerate(rows.to_dict("records")):
         for row in rows[index : index + 1], record, [record], [list(record.values())]:
             assert (call(row) == expected[index]).all()
+
+
+@pytest.fixture(scope="module", params=[None, "Europe/Paris"])
+def timed(request):
+    frame = FRAME[["amount [€]", "when"]].assign(when=FRAME["when"].dt.tz_convert(request.param))
+    frame["amount [€]"] = frame["amount [€]"].round(3)  # which JSON holds exactly
+    return GPUBoostRegressor(n_estimators=9).fit(frame, Y), frame[:60]
+
+
+def test_timestamps_may_come_as_json_text(timed, monkeypatch):
+    model, rows = timed
+    records = json.loads(rows.to_json(orient="records", date_format="iso"))
+    expected = model.predict(rows)
+    assert (model.predict(records) == expected).all()
+    with_offsets = rows.assign(when=rows["when"].astype("string").str.lower().astype("category"))
+    assert (model.predict(with_offsets) == expected).all()
+    monkeypatch.setattr(scoring.Scoring, "_map", None)
+    assert [model.predict(record)[0] for record in records] == expected.tolist()
+
+
+@pytest.mark.parametrize("text", ["03/04/2025", "1501011200123", "2025-02-30", ""])
+def test_a_time_in_other_text_is_refused(timed, text):
+    model, _ = timed
+    with pytest.raises(ValueError, match=f"'when' .* row 1 is the text '{text}'.*ISO 8601"):
+        model.predict({"amount [€]": [1, 1], "when": [None, text]})
+    with pytest.raises(ValueError, match=r"row 0 .*ISO 8601"):
+        model.predict({"amount [€]": 1, "when": text})
+
+
+def test_text_with_a_zone_matches_only_times_with_one(timed):
+    model, rows = timed
+    texts = ["2025-03-01"] * 2 if rows["when"].dt.tz else ["2025-03-01T00Z", "2025-03-01T00+01:00"]
+    with pytest.raises(ValueError, match="give both a zone, or neither"):
+        model.predict({"amount [€]": [1, 1], "when": texts})
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        (pd.to_datetime(np.arange(40), unit="D"), date(1970, 1, 8)),
+        (pd.to_datetime(np.arange(40), unit="ns"), None),
+        (pd.to_timedelta(np.arange(40), unit="ns"), None),
+        (2**60 + np.arange(40), 2**60 + 7),
+        (np.arange(40) / 10, Decimal("0.7")),
+        (np.arange(40), [7]),
+    ],
+)
+def test_one_row_loses_no_precision(column, cell):
+    frame = pd.DataFrame({"other": 0.5, "x": column})
+    model = GPUBoostRegressor(n_estimators=2).fit(frame, np.arange(40) == 7)
+    assert model.predict(frame[7:8]) == model.predict(frame).max() > model.predict(frame[6:7])
+    assert cell is None or model.predict({"other": 0.5, "x": cell}) == model.predict(frame[7:8])
+
+
+def test_exposure_may_be_one_number_and_takes_the_short_way(monkeypatch):
+    table = np.c_[X, CLASSES]
+    model = GPUBoostRegressor(objective="poisson", n_estimators=3, categorical_features=[5])
+    expected = model.fit(table, abs(Y)).predict(table, exposure=np.full(len(X), 0.3))
+    monkeypatch.setattr(scoring, "CHUNK_BYTES", 60_000)
+    assert (model.predict(table, exposure=0.3) == expected).all()
+    monkeypatch.setattr(scoring.Scoring, "_map", None)
+    for exposure in 0.3, [0.3]:
+        assert model.predict(table[:1], exposure=exposure).tolist() == [expected[0]]
+    with pytest.raises(ValueError, match="exposure holds -1"):
+        model.predict(table[:1], exposure=-1)
+    with pytest.raises(ValueError, match="exposure needs the objective"):
+        GPUBoostRegressor(n_estimators=1).fit(X, Y).predict(X[:1], exposure=0.3)
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "message"),
+    [
+        ({"amount [€]": 1}, {}, r"\['when'\].*with None"),
+        ({"amount [€]": 1, "When ": None}, {}, r"It has \['When '\]"),
+        ('{"when": null}', {}, "json.loads"),
+        (FRAME.iloc[0], {}, r"frame.iloc\[\[row\]\]"),
+        (FRAME[["amount [€]", "when"]], {"base_margin": "old"}, r"frame\['old'\]"),
+    ],
+)
+def test_a_servers_mistakes_name_the_way_out(timed, row, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        timed[0].predict(row, **options)
 
 
 def test_a_model_that_scored_one_row_can_be_freed():

@@ -1,5 +1,6 @@
 """The containers that users pass, behind one interface that never copies them whole."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -61,7 +62,14 @@ class Table(ABC):
         positions = {str(name): position for position, name in enumerate(self.names)}
         missing = [name for name in schema.names if str(name) not in positions]
         if missing:
-            raise ValueError(f"X lacks the column(s) {missing[:20]}, which training had.")
+            wanted = {str(name).casefold() for name in missing}
+            alike = [name for name in positions if name.strip().casefold() in wanted]
+            advice = (
+                f"It has {alike[:20]}, but names must match exactly."
+                if alike
+                else "Where a value is not known, give the column with None."
+            )
+            raise ValueError(f"X lacks the column(s) {missing[:20]}, which training had. {advice}")
         return [positions[str(name)] for name in schema.names]
 
     def rows(self, part: slice) -> "Table | None":
@@ -152,7 +160,8 @@ def _check_array(array: Any) -> None:
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
-            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row. Of a pandas frame, "
+            "take frame[[name]] or frame.iloc[[row]]."
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers.")
@@ -198,7 +207,8 @@ def _mapping_table(columns: Mapping[Any, Any]) -> Table:
     values = list(columns.values())
     if all(np.ndim(value) == 0 for value in values):
         return _record_table([columns])
-    lengths = {name: len(value) if np.ndim(value) else 1 for name, value in columns.items()}
+    values = [value if np.ndim(value) else [value] for value in values]
+    lengths = dict(zip(columns, map(len, values), strict=True))
     if len(set(lengths.values())) > 1:
         raise ValueError(f"X's columns differ in length: {lengths}.")
     return ColumnTable(len(values[0]), len(values), list(columns), values.__getitem__)
@@ -221,6 +231,11 @@ def _array_table(values: Any) -> Table:
 def open_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
+    if isinstance(X, (str, os.PathLike)):
+        raise TypeError(
+            f"X is the text or path {str(X)[:60]!r}, but must be a table. Read a file with pandas "
+            "or Dataset.from_parquet, and JSON with json.loads."
+        )
     if scipy.sparse.issparse(X):
         return SparseTable(X)
     if isinstance(X, Mapping):

@@ -1,5 +1,6 @@
 """Checking targets and weights, and putting them on the device as float64."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,13 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
     """One value a row, or perhaps `several`, left where it is."""
     if values is None:
         raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name} is the text {values!r}, but needs a value for each row. Pass the column "
+            f"itself, such as frame[{values!r}]."
+        )
+    if name == "exposure" and isinstance(values, Number):  # one period for all the rows
+        values = np.full(n_rows, values)
     if scipy.sparse.issparse(values):
         values = values.toarray()
     if np.ma.is_masked(values):

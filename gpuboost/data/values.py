@@ -3,6 +3,8 @@
 Values are a NumPy or CuPy array of numbers, or an Arrow array of anything.
 """
 
+import re
+from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
 
@@ -26,6 +28,8 @@ from ..model.schema import (
 )
 
 Values = Any
+
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = {
@@ -154,7 +158,8 @@ def suits(values: Values, column: Column, name: Name, first_row: int) -> bool:
     row = next((r for r in rows if not str(cells[r]).replace(".", "", 1).isdigit()), rows[0])
     raise ValueError(
         f"Column {name!r} held {column.kind} in training, but now holds {found}: row "
-        f"{first_row + row:,} is {cells[row]!r}. Convert the column to {column.kind}."
+        f"{first_row + row:,} is {cells[row]!r}. Convert the column to "
+        f"{NUMBER if column.kind == CODE else column.kind}."
     )
 
 
@@ -201,6 +206,36 @@ def zone_of(values: Values) -> str | None:
     return getattr(_decoded(values).type, "tz", None)
 
 
+def _moment(text: str, name: Name, row: int) -> datetime:
+    if re.match(f"{ISO_DATE}($|[Tt ])", text):  # Python alone takes 1501011200123 for a date
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
+    raise ValueError(
+        f"Column {name!r} held timestamps in training, but row {row:,} is the text {text!r}. Write "
+        "it as in ISO 8601, such as '2026-01-31' or '2026-01-31T14:30:00', or as None if missing."
+    )
+
+
+def with_times_parsed(values: Values, column: Column, name: Name, first_row: int) -> Values:
+    """JSON has no type for times, so a column of timestamps also takes ISO 8601 text."""
+    if column.kind != TIMESTAMP or kind_of(values, name) != TEXT:
+        return values
+    texts = enumerate(values.to_pylist(), first_row)
+    moments = [None if text is None else _moment(text, name, row) for row, text in texts]
+    # Arrow gives all the first one's zone, which would hide another's offset.
+    shifted = next((moment for moment in moments if moment and moment.utcoffset()), None)
+    if shifted and column.zone is None:
+        _refuse_zone(name, None, shifted.tzname())
+    return from_python(moments, name)
+
+
+def _refuse_zone(name: Name, trained: str | None, found: str | None) -> None:
+    raise ValueError(
+        f"Column {name!r} had the time zone {trained} in training, but now has {found}. A time "
+        "with no zone could be local or UTC, so give both a zone, or neither."
+    )
+
+
 def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]:
     """Seconds since 1970, then the `CALENDAR_PARTS` on the clocks of training's zone."""
     values = _decoded(values)
@@ -209,10 +244,7 @@ def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]
     unit, own_zone = values.type.unit, values.type.tz
     local = compute.local_timestamp(values.view(pyarrow.timestamp(unit, zone or own_zone)))
     if (zone is None) != (own_zone is None) and not local.equals(values.view(local.type)):
-        raise ValueError(
-            f"Column {name!r} had the time zone {zone} in training, but now has {own_zone}. A time "
-            "with no zone could be local or UTC, so give both a zone, or neither."
-        )
+        _refuse_zone(name, zone, own_zone)
     parts = compute.hour, compute.day_of_week, compute.day, compute.month
     return [read_seconds(values), *(read_numbers(part(local)) for part in parts)]
 
@@ -256,6 +288,7 @@ def read_features(
     values: Values, column: Column, name: Name, first_row: int
 ) -> tuple[list[Array], Array | None]:
     """The column's own feature and any calendar parts, and its codes if it has many levels."""
+    values = with_times_parsed(values, column, name, first_row)
     if not suits(values, column, name, first_row):
         missing = np.full(len(values), np.nan)
         codes = None if column.counts is None else np.full(len(values), MISSING_CODE, np.int32)

@@ -16,6 +16,7 @@ from ..model.schema import Schema
 from ..objectives.scores import read_offsets, starting_scores
 from .one_row import score_one_row
 from .prediction import Predictor, objective_of
+from .row_reading import row_exposure
 from .shap import shap_values
 
 CHUNK_BYTES = 1 << 28
@@ -83,10 +84,10 @@ class Scoring(NamedTuple):
             return predictor.raw_scores().T if raw else predictor.predictions(exposure)
 
         model = self.model
-        if given.exposure is None and given.base_margin is None:
+        if given.base_margin is None:
             result = score_one_row(model, X, raw)
             if result is not None:
-                return result
+                return result if given.exposure is None else result * row_exposure(given, model)
         return self._map(X, given, read, model.n_outputs, len(model.forest.sizes))
 
     def raw_scores(self, X: Any, given: Given) -> Array:
