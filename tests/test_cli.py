@@ -201,6 +201,33 @@ def test_exposure_is_remembered_and_never_dropped_unasked(frame):
     np.testing.assert_allclose(predictions("data.csv").prediction, rates * frame.years)
 
 
+def test_a_model_from_python_asks_for_its_exposure(frame):
+    X, y, years = frame[["amount"]], np.arange(200) % 3, np.linspace(0.1, 2, 200)
+    model = GPUBoostRegressor(objective="poisson", n_estimators=2).fit(X, y, exposure=years)
+    model.save_model("m.gpb")
+    X.assign(y=y, years=years).to_csv("new.csv", index=False)
+    assert "--exposure, or pass --per-unit" in error_of("predict", "m.gpb", "new.csv")
+    assert error_of("evaluate", "m.gpb", "new.csv", "--target", "y").endswith("with --exposure.")
+    np.testing.assert_allclose(predictions("new.csv", "--per-unit").prediction, model.predict(X))
+    found = predictions("new.csv", "--exposure", "years").prediction
+    np.testing.assert_allclose(found, model.predict(X, exposure=years))
+
+
+@pytest.mark.parametrize("estimator", [GPUBoostRegressor, GPUBoostClassifier, None])
+def test_several_targets_keep_their_names(frame, estimator):
+    y = pd.DataFrame({"<b>late": frame.online * 1, "large": (frame.amount > 0) * 1})
+    frame[["amount"]].join(y).to_csv("data.csv", index=False)
+    if estimator:
+        estimator(n_estimators=2).fit(frame[["amount"]], y).save_model("m.gpb")
+    else:
+        train("data.csv", target="<b>late,large")
+    assert list(predictions("data.csv")) == ["prediction_<b>late", "prediction_large"]
+    run("report", "m.gpb", "data.csv", "--target", "<b>late,large", "-o", "report.html")
+    page = Path("report.html").read_text("utf-8")
+    assert "&lt;b&gt;late" in page
+    assert "<b>late" not in page
+
+
 def test_a_model_from_python_keeps_levels_that_look_missing_or_padded(frame):
     X = pd.DataFrame({"region": ["NA", " EU", "EU", None] * 25})
     model = GPUBoostRegressor(n_estimators=3).fit(X, [1, 2, 3, 4] * 25)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import huber
 from sklearn import metrics
@@ -138,3 +139,26 @@ def test_bad_input_is_refused(changes, message):
     model = GPUBoostClassifier(**SMALL).fit(X, y)
     with pytest.raises(ValueError, match=message):
         evaluate(model, X, **{"y": y, **changes})
+
+
+@pytest.mark.parametrize("is_binned", [False, True])
+def test_a_model_of_rates_is_not_judged_against_counts(is_binned, tmp_path):
+    (X, y), years = make_rows(400, 3, 4), np.linspace(0.1, 1, 400)
+    model = GPUBoostRegressor(objective="poisson", **SMALL)
+    model.fit(Dataset(X, y, exposure=years)) if is_binned else model.fit(X, y, exposure=years)
+    model.save_model(tmp_path / "m")
+    model = load_model(tmp_path / "m")
+    for judge in evaluate, GPUBoostRegressor.score:
+        with pytest.raises(ValueError, match="trained with exposure"):
+            judge(model, X, y)
+    assert model.score(X, y, exposure=years) == metrics.r2_score(y, model.predict(X) * years)
+    assert evaluate(model, X, y, exposure=1)["mae"] == pytest.approx(
+        abs(y - model.predict(X)).mean()
+    )
+    assert "mae" in evaluate(model.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("names", [["a", "a"], [0, 1]])
+def test_targets_with_no_names_of_their_own_are_not_noted(names):
+    X, y = make_rows(50, 3)
+    assert not GPUBoostRegressor(**SMALL).fit(X, pd.DataFrame(np.c_[y, y], columns=names)).metadata_

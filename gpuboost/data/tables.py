@@ -253,3 +253,13 @@ def open_table(X: Any) -> Table:
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it, or use Dataset.from_parquet to stream.")
     return _frame_table(frame) if isinstance(frame, narwhals.DataFrame) else _array_table(X)
+
+
+def column_names(values: Any) -> list[str]:
+    """Those of a frame whose columns each have their own name in text, else none."""
+    try:
+        frame = narwhals.from_native(values, pass_through=True)
+    except narwhals.exceptions.DuplicateError:
+        return []
+    names = frame.columns if isinstance(frame, narwhals.DataFrame) else []
+    return names if all(isinstance(name, str) for name in names) else []

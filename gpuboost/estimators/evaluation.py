@@ -1,16 +1,16 @@
 """Scoring a fitted estimator on rows whose targets are known."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
-from ..backend import choose_device
+from ..backend import Device, choose_device
 from ..data.binning import add_statistics
-from ..data.dataset import bins_of, open_rows
+from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
-from ..data.tables import Table
+from ..data.tables import Table, column_names
 from ..data.targets import read_weights
 from ..inference.prediction import Predictor
 from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUANTITY, RANKING
@@ -20,6 +20,9 @@ from .base import GPUBoostEstimator
 from .preparation import read_fields
 from .tasks import Task
 
+# In an estimator's `metadata_`. One target's name is not kept, since it outlives a transformation.
+HAS_EXPOSURE, TARGET_NAMES = "gpuboost.has_exposure", "gpuboost.target_names"
+
 _USUAL_METRICS = {
     QUANTITY: ("rmse", "mae"),
     BINARY: ("logloss", "error", "auc", "aucpr"),
@@ -27,6 +30,33 @@ _USUAL_METRICS = {
     MULTILABEL: ("logloss", "error", "auc", "aucpr"),
     RANKING: ("ndcg@5", "ndcg@10"),
 }
+
+
+class NotingEstimator(GPUBoostEstimator):
+    """Notes what its trees do not tell, but judging and showing them need."""
+
+    def _fit_given(
+        self,
+        X: Any,
+        given: Given,
+        sets: Sequence[Any],
+        init_model: Any,
+        device: Device | None = None,
+    ) -> Self:
+        super()._fit_given(X, given, sets, init_model, device)
+        if (given.over(X.given) if isinstance(X, Dataset) else given).exposure is not None:
+            self.metadata_[HAS_EXPOSURE] = True
+        if len(names := column_names(given.y)) > 1:
+            self.metadata_[TARGET_NAMES] = names
+        return self
+
+
+def require_exposure(estimator: GPUBoostEstimator, exposure: Any) -> None:
+    """Rates that are judged against counts give scores that look plausible, and are wrong."""
+    if exposure is None and estimator.metadata_.get(HAS_EXPOSURE):
+        raise ValueError(
+            "The model was trained with exposure. Pass exposure too, or exposure=1 if y is a rate."
+        )
 
 
 def _task_of(estimator: GPUBoostEstimator) -> Task:
@@ -48,6 +78,7 @@ def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator
     table, given = open_rows(X, given)
     if given.y is None:
         raise ValueError("y is None, but a model is judged against targets. Pass y.")
+    require_exposure(estimator, given.exposure)
     if isinstance(table, Table):
         table.match(model.schema, type(estimator).__name__)
     with choose_device("auto", estimator.n_jobs, 0, table.home) as device:

@@ -3,12 +3,14 @@
 from typing import Any
 
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from .base import QuantityEstimator
+from .evaluation import NotingEstimator, require_exposure
 from .tasks import regression_task
 
 
-class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
+class GPUBoostRegressor(RegressorMixin, QuantityEstimator, NotingEstimator):
     """Gradient boosted trees that predict one or more quantities. See docs/parameters.md."""
 
     _find_task = staticmethod(regression_task)
@@ -17,3 +19,8 @@ class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """R², as in scikit-learn, of the predictions for each row's exposure."""
+        require_exposure(self, exposure)
+        return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
