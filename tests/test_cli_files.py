@@ -33,6 +33,10 @@ def with_amounts(frame, spell):
     return frame.assign(amount=frame.amount.map(spell, na_action="ignore"))
 
 
+def with_days(frame, form, change):
+    return frame.assign(day=frame.day.dt.strftime(form).map(change))
+
+
 SAME = {
     "clean": text,
     "semicolons": lambda f: text(f, sep=";"),
@@ -51,6 +55,13 @@ SAME = {
     "day first": lambda f: text(f, date_format="%d/%m/%Y"),
     "month first": lambda f: text(f, date_format="%m/%d/%Y %H:%M"),
     "month names": lambda f: text(f, date_format="%d %b %Y"),
+    "month names in capitals": lambda f: text(with_days(f, "%d-%b-%Y", str.upper)),
+    "month names in lower case": lambda f: text(with_days(f, "%B %d, %Y", str.lower)),
+    "joined as in SAS": lambda f: text(with_days(f, "%d%b%Y:%H:%M:%S", str.upper)),
+    "weekdays": lambda f: text(f, date_format="%A, %B %d, %Y"),
+    "twelve hours": lambda f: text(f, date_format="%m/%d/%Y %I:%M:%S %p"),
+    "year first": lambda f: text(f, date_format="%Y/%m/%d %H:%M:%S.%f"),
+    "ISO in lower case": lambda f: text(f, date_format="%Y-%m-%dt%H:%M"),
 }
 
 
@@ -123,6 +134,49 @@ def test_dates_that_could_be_either_way_round_need_their_format(frame):
     assert train("odd.csv", "--date-format", "%d/%m/%Y")["fingerprint"] == expected(frame)
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%y", "%d-%b-%y", "%m/%d/%y %H:%M"])
+def test_a_year_of_two_digits_is_refused_with_its_format(frame, form):
+    frame.to_csv("odd.csv", index=False, date_format=form)
+    assert re.search(f"century.*`--date-format '{form}'`", error_of(*training("odd.csv")))
+    assert train("odd.csv", "--date-format", form)["fingerprint"] == expected(frame)
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%d%m%Y"])
+def test_dates_of_digits_alone_follow_their_format(frame, form):
+    frame.to_csv("odd.csv", index=False, date_format=form)
+    assert train("odd.csv", "--date-format", form)["fingerprint"] == expected(frame)
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%dt%H:%Mz", "%d/%m/%Y %H:%M +00:00"]
+)
+def test_each_spelling_of_utc_is_read(frame, form):
+    frame.to_csv("odd.csv", index=False, date_format=form)
+    zoned = frame.assign(day=frame.day.dt.tz_localize("UTC"))
+    assert train("odd.csv")["fingerprint"] == expected(zoned)
+
+
+def test_texts_that_differ_only_in_case_are_named(frame, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    assert "Warning" not in run(*training("data.csv")).stderr
+    assert run("predict", "m.gpb", "data.csv").stderr == ""
+    frame.loc[::9, ["merchant", "label"]] = "SHOP", "Yes"
+    frame.to_csv("odd.csv", index=False)
+    [line] = run("predict", "m.gpb", "odd.csv").stderr.splitlines()
+    assert re.search("'merchant' holds 'SHOP'.*unseen.*'shop'", line)
+    said = run(*training("odd.csv")).stderr
+    assert "'merchant' holds both 'SHOP' and 'shop'" in said
+    assert "'label' holds both 'Yes' and 'yes'" in said
+
+
+def test_another_format_is_not_taken_for_csv(frame):
+    frame.to_json("odd.jsonl", orient="records", lines=True, date_format="iso")
+    assert "Save it as CSV or Parquet" in error_of(*training("odd.jsonl"))
+    train("data.csv")
+    assert "name it .csv" in error_of("predict", "m.gpb", "data.csv", "-o", "out.XLSX")
+    assert not Path("out.XLSX").exists()
+
+
 def test_zones_times_and_large_integers_are_read_exactly(frame):
     moments = pd.date_range("2026-03-20", periods=200, freq="7h", tz="Europe/London")
     large = 2**60 + np.arange(200) % 7
@@ -143,6 +197,12 @@ def test_zones_times_and_large_integers_are_read_exactly(frame):
         (lambda f: text(f.rename(columns={"label": "LABEL"})), "Did you mean 'LABEL'"),
         (lambda f: "x;y;label\n" + "1,5;2,5;3,5\n" * 9, "--separator ';'.*--decimal ,"),
         (lambda f: text(f.assign(at=["9:30"] * 199 + ["noon"])), "'at'.*times of day.*'noon'"),
+        (lambda f: text(with_amounts(f, "£{:.2f}".format)), "'amount'.*no currency"),
+        (lambda f: text(f) + text(f), "row 201 holds 'amount'.*drop the row"),
+        (
+            lambda f: text(f, date_format="%dth %B %Y").replace("1th", "1st"),
+            "'day' looks like timestamps",
+        ),
         (lambda f: text(f[:0]), "no rows"),
         (lambda f: "", "is empty"),
     ],

@@ -10,15 +10,15 @@ import pandas
 import pyarrow
 from pyarrow import compute
 
+from ..data.values import ISO_DATE
 from ..model.schema import DURATION, NUMBER, TEXT, TIME, TIMESTAMP
 
 WHOLE = "whole numbers"  # as int64, which keeps apart the large ones that float64 would merge
 FLAG = "true or false"
 
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
-ISO_DATE = r"^\d{4}-\d\d-\d\d"
 TIME_OF_DAY = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$"
-ZONED = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
+ZONED = r"(?i):\d\d(\.\d+)?( ?[ap]m)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
 PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
 
@@ -129,7 +129,8 @@ def _timestamps(texts: Texts, reading: Reading) -> Any:
         times = pandas.to_datetime(cells.to_pandas(), format=form, errors="coerce", utc=True)
         return pyarrow.array(times).cast(kind, safe=False)
 
-    times = parsed(only(texts, is_iso), "ISO8601")
+    iso = compute.replace_substring(compute.ascii_upper(only(texts, is_iso)), "UTC", "Z")
+    times = parsed(iso, "ISO8601")
     if reading.date_format is None:
         return times
     return compute.coalesce(parsed(texts, reading.date_format), times)
@@ -185,11 +186,13 @@ def remedy(cell: str, kind: str) -> str:
         offers = [f"`{way}` if it is {n:.15g}" for n, way in ways.items() if n is not None]
         if offers and (kind == NUMBER or not re.fullmatch(PLAIN_NUMBER, cell)):
             return f"Pass {', or '.join(offers)}"
+        if re.search(r"\d", cell) and re.search(r"[$€£¥%(]|\d-$", cell):
+            return "Save it as plain numbers, such as -12.5, with no currency or percent sign"
     if kind == TIMESTAMP and re.search(r"\d", cell):
         if re.match(ISO_DATE, cell):
             return "Check the date, and give all of the column's times a zone or none of them"
         return "Correct it, or pass the column's format, such as `--date-format %d/%m/%Y`"
-    return f"Correct it, or pass `--missing {cell!r}` if it means that there is no value"
+    return f"Correct it or drop the row, or pass `--missing {cell!r}` if it means no value"
 
 
 def read_cells(texts: Texts, reading: Reading, spelling: Spelling, name: str, first: int) -> Any:

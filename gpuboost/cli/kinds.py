@@ -1,22 +1,17 @@
 """Deciding what each column of a CSV file holds, from all of its rows."""
 
 import re
-import warnings
 from collections.abc import Collection, Sequence
 
-from pandas.tseries.api import guess_datetime_format
 from pyarrow import compute
 
+from ..data.values import ISO_DATE
 from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
 from . import cells
 from .cells import FLAG, WHOLE, Reading, Spelling, Texts, matches
+from .dates import LIKE_A_DATE, date_formats
 from .sources import Source
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_LIKE_A_DATE = (
-    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
-    rf"|\d\d?[- ]{_MONTH}[- ,]+(\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}})($|[ T,]+\d\d?:)"
-)
 # In any country's spelling, perhaps with a currency, a percent sign or an accountant's minus.
 _LIKE_A_NUMBER = (
     "^[-+\u2212(]?[$€£¥]?\\s?[-\u2212]?"
@@ -27,14 +22,9 @@ _LIKE_A_NUMBER = (
 
 def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
     zoned = bool(re.search(cells.ZONED, cell))
-    if spelling.date_format or re.match(cells.ISO_DATE, cell):
+    if spelling.date_format or re.match(ISO_DATE, cell):
         return [Reading(TIMESTAMP, spelling.date_format, zoned)]
-    orders = [False] if cell[:4].isdigit() else [False, True]
-    with warnings.catch_warnings(action="ignore"):  # of a day that is first against the hint
-        guesses = [guess_datetime_format(cell, dayfirst=order) for order in orders]
-    # "May" is both a month's name and its short form.
-    forms = {each for guess in guesses if guess for each in (guess, guess.replace("%B", "%b"))}
-    readings = [Reading(TIMESTAMP, form, zoned) for form in sorted(forms)]
+    readings = [Reading(TIMESTAMP, form, zoned) for form in date_formats(cell)]
     return readings or [Reading(TIMESTAMP, None, zoned)]
 
 
@@ -44,6 +34,8 @@ class _Evidence:
     def __init__(self, name: str, spelling: Spelling) -> None:
         self._name, self._spelling = name, spelling
         self._open = [Reading(kind) for kind in (WHOLE, NUMBER, FLAG, TIME)]
+        if re.fullmatch("(%[a-zA-Z])+", spelling.date_format or ""):  # such dates are numbers too
+            self._open.append(Reading(TIMESTAMP, spelling.date_format))
         self._refused: dict[str, tuple[int, str]] = {}  # by kind: the row and cell that ended it
         self._alike = dict.fromkeys((TIMESTAMP, TIME, NUMBER), 0)  # cells that look so
         self._words: set[str] = set()  # a few of the cells that are like no number
@@ -75,7 +67,7 @@ class _Evidence:
             self._refused[kind] = self._n_rows + row + 1, texts[row].as_py()
 
     def _weigh_likeness(self, texts: Texts) -> None:
-        is_date = matches(texts, _LIKE_A_DATE)
+        is_date = matches(texts, LIKE_A_DATE)
         if self._spelling.date_format:
             own = cells.parse(texts, Reading(TIMESTAMP, self._spelling.date_format), self._spelling)
             is_date = compute.or_(is_date, own.is_valid())
@@ -91,20 +83,31 @@ class _Evidence:
             self._open += readings
             self._try(texts, readings)
 
+    def _only_date_reading(self) -> Reading:
+        readings = [reading for reading in self._open if reading.kind == TIMESTAMP]
+        forms = [reading.date_format or "" for reading in readings]
+        if "%y" in forms[0] and not self._spelling.date_format:
+            doubt = "whose century is not given; %y takes 69 to 99 as 19xx and the rest as 20xx"
+        elif len({form.lower() for form in forms}) > 1:
+            doubt = "where the day or the month may come first"
+        else:
+            return readings[0]
+        options = " or ".join(f"`--date-format '{form}'`" for form in forms)
+        raise ValueError(
+            f"Column {self._name!r} holds dates such as {self._first_date!r}, {doubt}. "
+            f"Pass {options}."
+        )
+
     def verdict(self, is_categorical: bool) -> Reading:
         kinds = [reading.kind for reading in self._open]
         if self._n_cells == 0:
             return Reading(TEXT)  # with no levels, which any later value suits
+        if TIMESTAMP in kinds and not is_categorical:
+            return self._only_date_reading()
         if self._is_padded and WHOLE in kinds:  # such as postcodes
             return Reading(TEXT)
         if is_categorical:
             return Reading(kinds[0] if kinds[:1] in ([WHOLE], [FLAG]) else TEXT)
-        if len({(each.date_format or "").lower() for each in self._open}) > 1:
-            options = (f"`--date-format '{reading.date_format}'`" for reading in self._open)
-            raise ValueError(
-                f"Column {self._name!r} holds dates such as {self._first_date!r}, where the day or "
-                f"the month may come first. Pass {' or '.join(options)}."
-            )
         if kinds:
             return self._open[0]
         for kind, count in self._alike.items():

@@ -9,10 +9,11 @@ import pyarrow
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.evaluation import TARGET_NAMES
 from ..estimators.loading import load_model
-from ..model.schema import NUMBER
+from ..model.schema import NUMBER, TEXT, Column
 from ..objectives.losses import MULTILABEL, OBJECTIVES
 from .cells import Reading
 from .layout import Layout, Roles, expected_names
+from .letter_case import CaseWatch
 from .results import check_output, say
 from .rows import Reader, in_users_words, role_readings, stacked
 from .sources import Batch, open_source
@@ -61,10 +62,13 @@ class _Answers:
 
 
 def _scored(
-    reader: Reader, features: Sequence[str], roles: Roles, ids: Sequence[str], answers: _Answers
+    reader: Reader, features: dict[str, Column], roles: Roles, ids: Sequence[str], answers: _Answers
 ) -> Iterator[Any]:
     n_rows = 0
+    watches = {n: CaseWatch(n, c.levels.tolist()) for n, c in features.items() if c.kind == TEXT}
     for typed, carried in reader.batches([*features, *roles.names], ids):
+        for name, watch in watches.items():
+            watch.check(typed[name])
         X = pyarrow.table({name: typed[name] for name in features})
         offsets = {role: stacked(typed, names) for role, names in roles._asdict().items() if names}
         with in_users_words(roles, n_rows):
@@ -96,7 +100,8 @@ def run_predict(given: dict[str, Any]) -> None:
     ids = source.listed(given["ids"], "--id")
     features = layout.features(schema, source, ids)
     reader = Reader(source, role_readings(roles, Reading(NUMBER)) | features, layout.spelling)
-    batches = _scored(reader, list(features), roles, ids, answers)
+    columns = {name: schema.column(at) for at, name in enumerate(features)}
+    batches = _scored(reader, columns, roles, ids, answers)
     write_batches(batches, given["output"], given["as_json"])
     if given["output"]:
         say(f"Wrote {given['output']}.")

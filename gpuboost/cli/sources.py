@@ -21,6 +21,8 @@ from ..data.parquet import ParquetTable, open_files
 BATCH_CELLS = 1 << 20
 MOST_BATCH_ROWS = 1 << 16
 TITLE_ROWS = 50  # the most that may stand above a header
+# Formats that are not read or written, and that CSV under their name would be mistaken for.
+FOREIGN = (".xlsx", ".xlsm", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2", ".xz")
 
 Batch = dict[str, Any]  # Arrow arrays of one length, by name
 
@@ -237,6 +239,8 @@ def open_source(title: str, expected: Sequence[str], given: dict[str, Any]) -> S
     with open(paths[0], "rb") as stream:
         if stream.read(4) == b"PAR1":
             return ParquetSource(title)
+    if paths[0].lower().endswith((*FOREIGN, ".json", ".jsonl")):
+        raise ValueError(f"{paths[0]} is in a format that is not read. Save it as CSV or Parquet.")
     dialect = {"encoding": given["encoding"], "sep": given["separator"]}
     parts = [part for name in expected for part in (name, *name.split(",")) if part.strip()]
     return CsvSource(title, paths, parts, dialect)

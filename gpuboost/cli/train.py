@@ -16,6 +16,7 @@ from ..training.parameters import Parameters, check_values
 from .cells import FLAG, WHOLE, Reading, Spelling
 from .kinds import find_readings
 from .layout import Layout, Roles, label_reading
+from .letter_case import warn_of_twins
 from .results import check_output, say
 from .rows import Reader, in_users_words, naming, open_rows, role_readings
 from .sources import CsvSource, ParquetSource, Source, open_source
@@ -89,6 +90,8 @@ def _tell_columns(reader: Reader, dataset: Dataset, columns: Columns) -> None:
         line = ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
         if names:
             say(textwrap.fill(f"  {title}: {line}", 100, subsequent_indent="    "))
+    for at, name in enumerate(columns.features):
+        warn_of_twins(name, dataset.schema.column(at).levels.tolist())
 
 
 def _binned(reader: Reader, features: list[str], roles: Roles, **options: Any) -> Dataset:
@@ -216,6 +219,7 @@ def run_train(given: dict[str, Any]) -> dict[str, Any]:
     labels, spellings = None, {}
     if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
         labels, spellings = pandas.unique(training.given.y), label_spellings(reader, *roles.target)
+        warn_of_twins(roles.target[0], labels)
         parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
     sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]
     model = task.estimator(**parameters | {"objective": task.objective})

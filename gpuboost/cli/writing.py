@@ -17,7 +17,7 @@ from pyarrow.parquet import ParquetWriter
 
 from ..kernels.files import write_atomically
 from .cells import matches, only
-from .sources import is_text
+from .sources import FOREIGN, is_text
 
 _FORMULA = r"(?s)^\s*[-+=@]."
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*\d([eE][-+]?\d+)?\s*$"
@@ -58,6 +58,8 @@ def write_batches(batches: Iterator[Any], path: Path | None, as_json: bool) -> N
     """The file's name decides its format. There is at least one batch."""
     name = path.name.lower() if path else ""
     suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in FOREIGN:
+        raise ValueError(f"Cannot write {path}: name it .csv, .csv.gz, .tsv, .jsonl or .parquet.")
     with ExitStack() as stack:
         stream: Any = stack.enter_context(write_atomically(path)) if path else sys.stdout.buffer
         if name.endswith(".gz"):
