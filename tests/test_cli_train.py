@@ -162,3 +162,58 @@ def test_sigterm_leaves_a_checkpoint_that_resumes(frame, monkeypatch, options, t
     assert ("round 5/" in run(*command).stderr) == bool(checkpoint)
     assert load_model("m.gpb").fingerprint() == wanted
     assert not Path("m.gpb.checkpoint").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "target"),
+    [("--subsample 0.5 --max-depth 2", "online"), ("--exposure years --categorical few", "claims")],
+)
+def test_a_continued_model_is_that_of_one_longer_run(frame, options, target):
+    rows = np.arange(200)
+    frame = frame.assign(claims=rows % 3, years=1 + rows / 8, few=rows % 4)
+    frame.to_csv("data.csv", index=False, sep=";", decimal=",", date_format="%d.%m.%y")
+    options = [*options.split(), "--decimal", ",", "--date-format", "%d.%m.%y"]
+    common = ["--validation", "data.csv", "--n-estimators"]
+    wanted = train("data.csv", *options, *common, 8, target=target)
+    train("data.csv", *options, "-o", "first.gpb", target=target)
+    found = train("data.csv", "--init-model", "first.gpb", *common, 3, target=target)
+    assert found == wanted
+    assert len(predictions("data.csv")) == 200
+
+
+def test_continuing_takes_new_rows_options_and_the_labels_spelling(frame):
+    other = spending(100, 1)
+    for name, rows in ("data.csv", frame), ("other.csv", other):
+        rows.assign(label=np.where(rows.label == "yes", "+1", "-1")).to_csv(name, index=False)
+    train("data.csv", "-o", "first.gpb")
+    options = "--init-model", "first.gpb", "--class-weight", "+1=3", "--max-depth", 1
+    model = GPUBoostClassifier(n_estimators=5, class_weight={1: 3}, max_depth=1)
+    model.fit(other, np.where(other.label == "yes", 1, -1), init_model="first.gpb")
+    assert train("other.csv", *options)["fingerprint"] == model.fingerprint()
+    assert set(predictions("other.csv", dtype=str).prediction) == {"+1", "-1"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-o first.gpb", "would overwrite"),
+        ("--ignore amount", "learns from 'amount'"),
+        ("--objective exponential", "--init-model's objective is"),
+        ("--scheduler unused", "cannot be used with --scheduler"),
+    ],
+)
+def test_what_contradicts_a_continued_model_is_refused(frame, options, message):
+    train("data.csv", "-o", "first.gpb")
+    assert message in error_of(*training("data.csv", "--init-model", "first.gpb", *options.split()))
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--eta", "mean '--learning-rate'"),
+        ("--tree-method", "Leave it out"),
+        ("--ignor", "--ignore"),
+    ],
+)
+def test_another_librarys_option_is_answered(frame, option, message):
+    assert message in error_of(*training("data.csv", option, "1"))

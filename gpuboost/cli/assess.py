@@ -9,11 +9,9 @@ from ..data.examples import Given
 from ..data.tables import Table
 from ..estimators.evaluation import evaluate
 from ..estimators.loading import load_model
-from ..model.schema import NUMBER
-from .cells import Reading
-from .layout import Layout, expected_names, label_reading
+from .layout import Layout, expected_names
 from .results import check_output
-from .rows import Reader, in_users_words, open_rows, role_readings
+from .rows import in_users_words, open_rows, reader_like_training
 from .sources import open_source
 
 
@@ -27,11 +25,9 @@ def _labelled_rows(given: dict[str, Any]) -> Iterator[tuple[Any, Table, Given]]:
     if given.get("output"):
         check_output(given["output"], [given["model"], *source.paths])
     roles = layout.roles.found_in(source)
-    features = replace(layout, roles=roles).features(schema, source, ())
-    has_labels = hasattr(model, "classes_") and len(roles.target) == 1
-    target = label_reading(model.classes_, layout) if has_labels else Reading(NUMBER)
-    reader = Reader(source, role_readings(roles, target) | features, layout.spelling)
-    with open_rows(reader, list(features), roles) as (table, values), in_users_words(roles):
+    layout, classes = replace(layout, roles=roles), model._state.classes
+    reader, features = reader_like_training(source, layout, schema, classes)
+    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
         yield model, table, values
 
 

@@ -29,9 +29,9 @@ class CaseWatch:
         self._folded = {level.casefold(): level for level in sorted(self._levels)}
 
     def check(self, texts: Any) -> None:
-        for text in (
-            compute.unique(texts).to_pylist() if self._folded and is_text(texts.type) else ()
-        ):
+        if not (self._folded and is_text(texts.type)):
+            return
+        for text in compute.unique(texts).to_pylist():
             if text and text not in self._levels and text.casefold() in self._folded:
                 say(
                     f"Warning: Column {self._name!r} holds {text!r}, which counts as unseen. "

@@ -32,7 +32,7 @@ def demo(device: str, as_json: bool) -> None:
     run_demo(device, as_json)
 
 
-@app.command()
+@app.command(cls=options.ParameterCommand)
 @click.argument("data")
 @column_option("--target", multiple=True, required=True, help="What to predict.")
 @click.option("-o", "--output", type=NEW_FILE, required=True, help="The model file to write.")
@@ -44,6 +44,7 @@ def demo(device: str, as_json: bool) -> None:
 )
 @column_option("--numeric", multiple=True, help="Numbers, even with zeros in front.")
 @click.option("--validation", metavar="DATA", help="Rows that are scored after every round.")
+@click.option("--init-model", type=options.EXISTING_FILE, help="A model to add rounds to.")
 @click.option(
     "--checkpoint",
     type=NEW_FILE,
@@ -63,7 +64,9 @@ def train(as_json: bool, **given: Any) -> None:
     """
     from .train import run_train
 
-    show(run_train(given), as_json)
+    source_of = click.get_current_context().get_parameter_source
+    stated = {name for name in given if source_of(name) != click.core.ParameterSource.DEFAULT}
+    show(run_train(given, stated), as_json)
 
 
 @app.command()

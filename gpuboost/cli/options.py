@@ -103,18 +103,39 @@ def _read_config(context: click.Context, own: click.Parameter, path: Path | None
     return path
 
 
+def _parameter_advice(name: str) -> str | None:
+    """What the estimators say of a name that they lack. They know other libraries' names."""
+    try:
+        check_names([name], Parameters)
+    except ValueError as error:
+        advice = str(error).partition(". ")[2]
+        return None if advice.startswith("It has ") else advice
+    return None
+
+
 def _refuse_entry(path: Path, name: str, value: Any, known: list[str]) -> None:
-    advice = "`gpuboost train --help` lists the options."
     if close := difflib.get_close_matches(name, known, 1, 0.8):
         advice = f"Did you mean {close[0]!r}?"
     elif isinstance(value, dict):
         advice = "Options go at the top of the file, under no table."
     else:
-        try:
-            check_names([name], Parameters)
-        except ValueError as error:  # it knows other libraries' names
-            advice = re.sub(r"It has .*", advice, str(error).partition(". ")[2])
+        advice = _parameter_advice(name) or "`gpuboost train --help` lists the options."
     raise ValueError(f"In {path}, {name!r} is not an option. {advice}")
+
+
+class ParameterCommand(click.Command):
+    """Answers an option from another library, such as `--eta`, with this one's."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            flag, flags = error.option_name, [each for p in self.params for each in p.opts]
+            advice = _parameter_advice(flag.lstrip("-").replace("-", "_"))
+            if advice is None or difflib.get_close_matches(flag, flags, 1, 0.8):
+                raise
+            advice = re.sub(r"(?<=mean ')\w+", lambda n: "--" + n[0].replace("_", "-"), advice)
+            raise click.UsageError(f"No such option {flag!r}. {advice}") from None
 
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -14,9 +14,9 @@ from pyarrow.parquet import ParquetWriter
 
 from ..data.examples import Given
 from ..data.parquet import ParquetTable, open_files
-from ..model.schema import NUMBER, TEXT
+from ..model.schema import NUMBER, TEXT, Schema
 from .cells import Reading, Spelling, read_cells
-from .layout import Roles
+from .layout import Layout, Roles, label_reading
 from .sources import Batch, CsvSource, ParquetSource, Source, is_text
 
 
@@ -64,6 +64,17 @@ def role_readings(roles: Roles, target: Reading) -> dict[str, Reading]:
     return (
         readings | dict.fromkeys(roles.group, Reading(TEXT)) | dict.fromkeys(roles.target, target)
     )
+
+
+def reader_like_training(
+    source: Source, layout: Layout, schema: Schema, classes: np.ndarray | None
+) -> tuple[Reader, list[str]]:
+    """A reader of more labelled rows for a model, and the names of its features."""
+    features, target = layout.features(schema, source, ()), Reading(NUMBER)
+    if classes is not None and len(layout.roles.target) == 1:
+        target = label_reading(classes, layout)
+    readings = role_readings(layout.roles, target) | features
+    return Reader(source, readings, layout.spelling), list(features)
 
 
 def _spool(reader: Reader, names: Sequence[str], path: str) -> None:
@@ -123,6 +134,7 @@ _OPTIONS = {
     "give Checkpoint another path": "pass another --checkpoint",
     "Use GPUBoostRegressor": "Pass `--objective squared_error`",
     "GPUBoostRanker takes it": "It needs `--objective lambdarank`",
+    "init_model's": "--init-model's",
     "needs qid": "needs --group",
     "qid has no effect": "--group has no effect",
 }

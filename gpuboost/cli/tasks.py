@@ -25,10 +25,10 @@ class Task(NamedTuple):
     reason: str
     objective: str | None = None
 
-    @property
-    def name(self) -> str:
-        names = {GPUBoostRegressor: "regression", GPUBoostRanker: "ranking"}
-        return names.get(self.estimator, "classification")
+
+def task_name(estimator: Any) -> str:
+    names = {GPUBoostRegressor: "regression", GPUBoostRanker: "ranking"}
+    return names.get(estimator, "classification")
 
 
 def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Task | None:

@@ -1,7 +1,8 @@
 """`gpuboost train`: from a file and options to a model file."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,20 +11,30 @@ import numpy as np
 import pandas
 
 from ..data.dataset import Dataset
+from ..data.examples import Given
 from ..estimators.classifier import GPUBoostClassifier
+from ..estimators.loading import load_model
 from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
 from ..training.parameters import Parameters, check_values
 from .cells import FLAG, WHOLE, Reading, Spelling
 from .kinds import find_readings
-from .layout import Layout, Roles, label_reading
+from .layout import Layout, Roles, expected_names
 from .letter_case import warn_of_twins
 from .results import check_output, say
-from .rows import Reader, in_users_words, naming, open_rows, role_readings
+from .rows import Reader, in_users_words, naming, open_rows, reader_like_training, role_readings
 from .sources import CsvSource, ParquetSource, Source, open_source
 from .stopping import SignalCheckpoint
-from .tasks import Task, label_spellings, task_from_options, task_from_target, weights_by_class
+from .tasks import (
+    Task,
+    label_spellings,
+    task_from_options,
+    task_from_target,
+    task_name,
+    weights_by_class,
+)
 
 _LISTS = ("ignore", "categorical", "numeric")
+_RUNNING = ("device", "n_jobs", "verbose")  # of this run, and not of a model that it continues
 _MOST_NAMES_SHOWN = 200
 
 
@@ -102,23 +113,22 @@ def _binned(reader: Reader, features: list[str], roles: Roles, **options: Any) -
 def _validation_set(
     source: Source, layout: Layout, training: Dataset, labels: np.ndarray | None, **options: Any
 ) -> Dataset:
-    features = layout.features(training.schema, source, ())
-    target = Reading(NUMBER) if labels is None else label_reading(labels, layout)
-    reader = Reader(source, role_readings(layout.roles, target) | features, layout.spelling)
-    return _binned(reader, list(features), layout.roles, reference=training, **options)
+    reader, features = reader_like_training(source, layout, training.schema, labels)
+    return _binned(reader, features, layout.roles, reference=training, **options)
 
 
-def _summary(model: Any, task: Task, n_rows: int, output: Path) -> dict[str, Any]:
+def _summary(model: Any, n_rows: int, output: Path, n_earlier: int = 0) -> dict[str, Any]:
+    """The history lacks the `n_earlier` rounds of a model that was continued."""
     names = {"holdout": "held-out", "validation_0": "validation"}
     scores = {
-        f"{names[name]} {metric}": values[model.n_estimators_ - 1]
+        f"{names[name]} {metric}": values[model.n_estimators_ - n_earlier - 1]
         for name, history in model.evals_result_.items()
         for metric, values in history.items()
         if name in names
     }
     return {
         "model": str(output),
-        "task": task.name,
+        "task": task_name(type(model)),
         "objective": model._state.model.objective,
         "rows": n_rows,
         "rounds": model.n_estimators_,
@@ -133,14 +143,14 @@ def _checkpoint_path(given: dict[str, Any]) -> Path:
 
 
 def _check_outputs(given: dict[str, Any], sources: Sequence[Source]) -> None:
-    inputs = [given["config"], *(path for source in sources for path in source.paths)]
+    inputs = [given["config"], given["init_model"], *(path for s in sources for path in s.paths)]
     check_output(given["output"], inputs)
     check_output(_checkpoint_path(given), [*inputs, given["output"]])
 
 
 def _fit(
     model: Any,
-    sets: list[Dataset],
+    sets: list[tuple[Any, Given]],
     layout: Layout,
     spellings: dict[Any, str],
     given: dict[str, Any],
@@ -154,7 +164,8 @@ def _fit(
     with checkpoint.listening():
         say(f"Resuming from {path}." if path.exists() else f"Progress is saved to {path}.")
         with in_users_words(layout.roles):
-            model.set_params(callbacks=[checkpoint]).fit(sets[0], eval_set=sets[1:])
+            model.set_params(callbacks=[checkpoint])
+            model._fit_given(*sets[0], sets[1:], given["init_model"])
         annotate(model)
         model.set_params(verbose=False).save_model(given["output"])
     if not given["checkpoint"]:
@@ -175,7 +186,7 @@ def _train_on_cluster(
     cluster = Cluster(given["scheduler"], sources, columns.features, columns.roles)
     with cluster.client, in_users_words(columns.roles):
         task = task or cluster.infer_task()
-        say(f"Task: {task.name}, since {task.reason}.")
+        say(f"Task: {task_name(task.estimator)}, since {task.reason}.")
         declared = [name for name in columns.features if name in columns.categorical] or None
         model = task.estimator(
             **parameters | {"objective": task.objective, "categorical_features": declared}
@@ -185,11 +196,47 @@ def _train_on_cluster(
         cluster.fit(model)
     Layout(columns.roles, Spelling().overridden(given), {}, False).store(model)
     model.set_params(verbose=False).save_model(given["output"])
-    return _summary(model, task, cluster.n_rows, given["output"])
+    return _summary(model, cluster.n_rows, given["output"])
 
 
-def run_train(given: dict[str, Any]) -> dict[str, Any]:
+def _continue(
+    given: dict[str, Any], parameters: dict[str, Any], stated: Collection[str]
+) -> dict[str, Any]:
+    """The model's columns, spelling and parameters hold, except for the options `stated`."""
+    if given["scheduler"]:
+        raise ValueError("--init-model cannot be used with --scheduler.")
+    model = load_model(given["init_model"])
+    layout = Layout.of(model, given)
+    schema, classes = model._state.model.schema, model._state.classes
+    expected = [*expected_names(schema), *layout.roles.target]
+    titles = filter(None, (given["data"], given["validation"]))
+    sources = [open_source(title, expected, given) for title in titles]
+    _check_outputs(given, sources)
+    layout = replace(layout, roles=layout.roles.found_in(sources[0]))
+    unwanted = {*layout.roles.names, *sources[0].listed(given["ignore"], "--ignore")}
+    if used := sorted(unwanted.intersection(expected_names(schema))):
+        raise ValueError(f"--init-model learns from {used[0]!r}, so no other option may name it.")
+    spellings = {}
+    if classes is not None:
+        spellings = dict(zip(classes.tolist(), layout.labels or (), strict=False))
+        parameters["class_weight"] = weights_by_class(given["class_weight"], classes, spellings)
+    model.set_params(**{k: v for k, v in parameters.items() if k in stated or k in _RUNNING})
+    n_earlier = model.n_estimators_
+    with ExitStack() as stack:
+        sets = []
+        for source in sources:
+            source.require(layout.roles.names, "which training has")
+            reading = reader_like_training(source, layout, schema, classes)
+            sets.append(stack.enter_context(open_rows(*reading, layout.roles)))
+        say(f"Adding to the {n_earlier:,} rounds of {given['init_model']}.")
+        _fit(model, sets, layout, spellings, given)
+    return _summary(model, sets[0][0].n_rows, given["output"], n_earlier)
+
+
+def run_train(given: dict[str, Any], stated: Collection[str]) -> dict[str, Any]:
     parameters = {each.name: given[each.name] for each in fields(Parameters) if each.name in given}
+    if given["init_model"]:
+        return _continue(given, parameters, stated)
     roles, spelling = Roles().overridden(given), Spelling().overridden(given)
     with in_users_words(roles):
         check_values(Parameters(**parameters), has_eval_set=bool(given["validation"]))
@@ -212,7 +259,7 @@ def run_train(given: dict[str, Any]) -> dict[str, Any]:
     _tell_columns(reader, training, columns)
     task = task or task_from_target(training.given.y)
     override = "" if given["objective"] else " --objective overrides this."
-    say(f"Task: {task.name}, since {task.reason}.{override}")
+    say(f"Task: {task_name(task.estimator)}, since {task.reason}.{override}")
 
     formats = {name: r.date_format for name, r in reader.readings.items() if r.date_format}
     layout = Layout(roles, spelling, formats, isinstance(source, CsvSource))
@@ -223,5 +270,5 @@ def run_train(given: dict[str, Any]) -> dict[str, Any]:
         parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
     sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]
     model = task.estimator(**parameters | {"objective": task.objective})
-    _fit(model, sets, layout, spellings, given)
-    return _summary(model, task, training.n_rows, given["output"])
+    _fit(model, [(each, Given()) for each in sets], layout, spellings, given)
+    return _summary(model, training.n_rows, given["output"])
