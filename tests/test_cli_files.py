@@ -156,6 +156,12 @@ def test_each_spelling_of_utc_is_read(frame, form):
     assert train("odd.csv")["fingerprint"] == expected(zoned)
 
 
+def test_a_code_that_opens_like_a_month_is_text(frame):
+    frame["campaign"] = [f"2026-marketing-{row % 3}" for row in range(200)]
+    frame.to_csv("odd.csv", index=False)
+    assert train("odd.csv")["fingerprint"] == expected(frame)
+
+
 def test_texts_that_differ_only_in_case_are_named(frame, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
     assert "Warning" not in run(*training("data.csv")).stderr

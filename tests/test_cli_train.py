@@ -199,6 +199,7 @@ def test_continuing_takes_new_rows_options_and_the_labels_spelling(frame):
         ("-o first.gpb", "would overwrite"),
         ("--ignore amount", "learns from 'amount'"),
         ("--objective exponential", "--init-model's objective is"),
+        ("--n-estimators none", "Set --n-estimators to the number to add, or pass --validation"),
         ("--scheduler unused", "cannot be used with --scheduler"),
     ],
 )

@@ -2,8 +2,11 @@
 
 import re
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember|t)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_WEEKDAY = "((mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun)"
 _DAY = r"\d\d?(st|nd|rd|th)?"
 LIKE_A_DATE = (
     rf"(?i)^({_WEEKDAY},? )?(\d{{4}}[-/.](\d\d?|{_MONTH})[-/.]\d\d?"

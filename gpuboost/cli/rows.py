@@ -135,6 +135,9 @@ _OPTIONS = {
     "Use GPUBoostRegressor": "Pass `--objective squared_error`",
     "GPUBoostRanker takes it": "It needs `--objective lambdarank`",
     "init_model's": "--init-model's",
+    "init_model has seen": "--init-model may have seen",
+    "Set n_estimators to": "Set --n-estimators to",
+    "or pass an eval_set": "or pass --validation",
     "needs qid": "needs --group",
     "qid has no effect": "--group has no effect",
 }
