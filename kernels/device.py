@@ -30,6 +30,7 @@ class Tuning(NamedTuple):
     """Sizes that suit a device. None of them changes a model."""
 
     row_alignment: int  # a row of bins is padded to a multiple of this many bytes
+    column_alignment: int  # and a column, in a column-major copy
     batch_size: int  # the most nodes split in one step
     histogram_bytes: int  # the budget for all histograms
     tile_width: int  # columns in one histogram work item
@@ -62,6 +63,10 @@ class Device(ABC):
     @abstractmethod
     def put(self, array: Array) -> Array:
         """The array as a contiguous one on this device, copied only if need be."""
+
+    def aligned(self, size: int, dtype: str) -> Array:
+        """An uninitialised array that starts on a cache line."""
+        return self.xp.empty(size, dtype)
 
     @abstractmethod
     def get(self, array: Array) -> np.ndarray:

@@ -88,6 +88,10 @@ def atomic_max(values: Ints, index: int, value: int) -> None:
     values[index] = max(values[index], value)
 
 
+def prefetch(values: Ints, index: int) -> None:
+    """Start fetching an element, which need not exist. A GPU has other warps to run meanwhile."""
+
+
 def local_ints(size: int) -> Ints:
     """Uninitialised int64 storage private to a lane. `size` is a constant."""
     return [0] * size

@@ -23,7 +23,8 @@ FEWEST_BATCH_ROWS = 2048  # reading a column costs some microseconds, however fe
 def empty_cells(device: Device, n_rows: int, n_columns: int) -> Cells:
     alignment = device.tuning.row_alignment
     stride = divide_up(n_columns, alignment) * alignment
-    return Cells(device.xp.empty((n_rows, stride), "uint8"), n_rows, n_columns, stride, 1)
+    values = device.aligned(n_rows * stride, "uint8").reshape(n_rows, stride)
+    return Cells(values, n_rows, n_columns, stride, 1)
 
 
 def widened(cells: Cells, n_extra: int, device: Device) -> Cells:
@@ -37,8 +38,11 @@ def widened(cells: Cells, n_extra: int, device: Device) -> Cells:
 
 
 def by_column(cells: Cells, device: Device) -> Cells:
-    values = device.xp.empty((cells.n_columns, cells.n_rows), "uint8")
-    copy = Cells(values, cells.n_rows, cells.n_columns, 1, cells.n_rows)
+    # An odd multiple, so that the same rows of different columns do not crowd one cache set.
+    alignment = device.tuning.column_alignment
+    stride = (divide_up(cells.n_rows, alignment) | 1) * alignment
+    values = device.aligned(cells.n_columns * stride, "uint8")
+    copy = Cells(values, cells.n_rows, cells.n_columns, 1, stride)
     n_blocks = divide_up(cells.n_rows, binning.TRANSPOSE_BLOCK)
     device.over_warps(
         binning.transpose, n_blocks, cells, copy, cost=binning.TRANSPOSE_BLOCK * cells.n_columns

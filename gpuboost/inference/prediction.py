@@ -1,5 +1,6 @@
 """Scores and leaves for binned rows, on any device."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..backend import Array, Device
 from ..data.binning import by_column
 from ..kernels.cpu import sweep
+from ..kernels.cpu.device import CpuDevice
 from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import Cells
 from ..kernels.portable import leaves, predict
@@ -16,7 +18,7 @@ from ..objectives.losses import OBJECTIVES, Objective
 from ..objectives.scores import predictions
 
 NODES_PER_PASS = 1 << 18  # about what stays in the cache while rows stream past
-FEWEST_ROWS_TO_SWEEP = 48
+FEWEST_ROWS_TO_SWEEP = 24
 
 
 def trees_on(device: Device, model: Model) -> predict.Trees:
@@ -25,6 +27,19 @@ def trees_on(device: Device, model: Model) -> predict.Trees:
         device.put, (forest.starts, forest.links, forest.rules, forest.value)
     )
     return predict.Trees(roots, links, rules, value, model.n_outputs, forest.width)
+
+
+_sweep_plans: "weakref.WeakKeyDictionary[Model, np.ndarray]" = weakref.WeakKeyDictionary()
+
+
+def sweep_plans(device: Device, model: Model) -> np.ndarray:
+    if model not in _sweep_plans:
+        n_trees = len(model.forest.sizes)
+        plans = np.empty(sweep.STEP_SIZE * (len(model.forest.value) + n_trees) // 2, np.int32)
+        arguments = trees_on(device, model), n_trees, plans
+        CpuDevice(1).on_one_warp(sweep.plan_sweeps, *arguments)
+        _sweep_plans[model] = plans
+    return _sweep_plans[model]
 
 
 def objective_of(model: Model) -> Objective:
@@ -52,9 +67,14 @@ class Predictor:
             device.over_items(predict.add_trees, n_groups, cells, *work, cost=50 * (last - first))
             return
         self._by_column = self._by_column or by_column(cells, device)
-        n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK // 2), sweep.BLOCK * (last - first)
+        n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK), sweep.BLOCK * (last - first)
         device.over_items(
-            sweep.add_trees, n_blocks, sweep.Layouts(cells, self._by_column), *work, cost=cost
+            sweep.add_trees,
+            n_blocks,
+            self._by_column,
+            sweep_plans(device, self.model),
+            *work,
+            cost=cost,
         )
 
     def add_rounds(self, n_rounds: int | None = None) -> None:

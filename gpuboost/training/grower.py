@@ -74,6 +74,7 @@ class Grower:
             device, len(self.best.gain)
         )
         offers = self._columns.per_node < self._columns.per_tree or self._interactions
+        self._order = workspace.allocate_order(device, n_fresh, features) if features.sets else None
         self._search = split.Search(
             self._columns,
             xp.empty(n_candidates, "uint8") if offers else None,
@@ -81,8 +82,8 @@ class Grower:
             self.pairs.largest,
             workspace.allocate_splits(device, n_candidates),
             self.monotone,
+            self._order.first if self._order else None,
         )
-        self._order = workspace.allocate_order(device, n_fresh, features) if features.sets else None
         n_tiles = device.tuning.sparse_tiles
         self._tiles = None if dense else device.put(np.arange(n_tiles + 1) * n_places // n_tiles)
 
@@ -131,9 +132,8 @@ class Grower:
     def find_leaves(self, cells: Cells, out: Array) -> None:
         """The leaf of the finished tree that each row reaches."""
         device, tree = self._device, (self.growth.nodes.links, self.growth.rules, 0, out)
-        if device.name == "cpu" and cells is self._cells and cells.sparsity is None:
-            layouts = sweep.Layouts(cells, self._partition_cells)
-            device.over_items(sweep.find_leaves, cells.n_rows, layouts, *tree, cost=2)
+        if device.name == "cpu" and cells is self._cells and cells is not self._partition_cells:
+            device.over_items(sweep.find_leaves, cells.n_rows, self._partition_cells, *tree, cost=2)
         else:
             device.over_items(leaves.find_leaves, cells.n_rows // GROUP, cells, *tree, cost=50)
 
@@ -149,7 +149,7 @@ class Grower:
         if self._tiles is None:
             device.build_histograms(growth, cells, self._columns.columns if self._gathers else None)
             return
-        arguments = growth, cells.values, cells.sparsity, self._tiles, len(self._tiles) - 1
+        arguments = growth, cells, cells.sparsity, self._tiles, len(self._tiles) - 1
         device.over_warps(sparse.sum_stored_cells, cells.n_rows, *arguments, cost=100)
         n_columns = cells.n_columns
         device.over_items(

@@ -83,10 +83,10 @@ class Sampler:
         xp, n_rows, share = self._device.xp, self._n_rows, parameters.subsample
         method, self.numbering = parameters.sampling_method, scores.examples.numbering
         self._choose = method if callable(method) else None
-        self._by_gradient = method == "gradient_based"
         n_units = scores.ranking.n_queries if scores.ranking else self.numbering.total
         self._n_chosen = max(round(share * n_units), 1)
         samples = bool(self._choose) or self._n_chosen < n_units
+        self._by_gradient = samples and method == "gradient_based"
         irregular = samples and (method != "uniform" or scores.ranking is not None)
         self.total_size = self._n_chosen if samples and not irregular else self.numbering.total
         self.size = min(self.total_size, n_rows)

@@ -110,10 +110,10 @@ def allocate_growth(device: Device, limits: Limits, n_entries: int, features: Fe
     return Growth(
         nodes=nodes,
         frontier=frontier,
-        entries=xp.empty(2 * n_entries + layout.LOOKAHEAD, "int64"),
+        entries=device.aligned(2 * n_entries + layout.LOOKAHEAD, "int64"),
         buffer_size=n_entries,
         rules=rules,
-        histograms=xp.empty(limits.n_slots * slot_size, "int64"),
+        histograms=device.aligned(limits.n_slots * slot_size, "int64"),
         first_bin=device.put(np.concatenate([[0], np.cumsum(n_bins)])),
         slot_size=slot_size,
     )

@@ -22,8 +22,8 @@ from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
 from ..portable.binning import count_below
 from ..portable.split import scan_thresholds
-from ..team import Team
-from . import vectors
+from ..team import Team, prefetch
+from . import intrinsics, processor, vectors
 from .intrinsics import load_as
 from .scan import scan_vectorised
 
@@ -33,6 +33,7 @@ _linker = Linker(
     numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS),
     {
         **common_intrinsics(intrinsic),
+        prefetch: intrinsics.prefetch,
         scan_thresholds: scan_vectorised,
         count_below: vectors.count_below,
     },
@@ -61,17 +62,11 @@ def _jit(kernel: Variant, signature: Signature) -> Any:
     return numba.cfunc(types.void(*[types.int64] * 3), **_OPTIONS)(rebind(_entry, names))
 
 
-@cache
-def _processor() -> tuple[str, str]:
+def _machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
-def _machine() -> Any:
-    name, features = _processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=3, jit=True)
+    return target.create_target_machine(processor.NAME, processor.FEATURES, opt=3, jit=True)
 
 
 def _machine_code(kernel: Variant, signature: Signature) -> bytes:
@@ -92,7 +87,8 @@ def _machine_code(kernel: Variant, signature: Signature) -> bytes:
 @cache
 def compile_kernel(kernel: Variant, signature: Signature) -> Compiled:
     with global_compiler_lock:
-        key = cache_key(kernel, signature, numba.__version__, sys.platform, *_processor())
+        toolchain = numba.__version__, sys.platform, processor.NAME, processor.FEATURES
+        key = cache_key(kernel, signature, *toolchain)
         code = kernel.is_built_in and cached(key, lambda: _machine_code(kernel, signature))
         if not code:
             function = _jit(kernel, signature)

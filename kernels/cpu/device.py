@@ -8,7 +8,8 @@ import numpy as np
 from ..device import Array, Device, Launch, Tuning
 from ..layout import Cells, Growth
 from ..linking import Kernel
-from . import histogram, partition
+from . import histogram, partition, sweep
+from .processor import CACHE_LINE
 from .programs import Program
 
 BLOCK_NANOSECONDS = 20_000  # less work than this is not worth handing to another thread
@@ -24,6 +25,7 @@ class CpuDevice(Device):
         self._locks = np.zeros(histogram.N_LOCKS, np.int64)
         self.tuning = Tuning(
             row_alignment=histogram.ROW_ALIGNMENT,
+            column_alignment=sweep.BLOCK,
             batch_size=4 * n_threads,
             histogram_bytes=1 << 29,
             tile_width=histogram.TILE_WIDTH,
@@ -46,6 +48,12 @@ class CpuDevice(Device):
 
     def put(self, array: Array) -> Array:
         return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+    def aligned(self, size: int, dtype: str) -> Array:
+        n_bytes = size * np.dtype(dtype).itemsize
+        memory = self.xp.empty(n_bytes + CACHE_LINE - 1, "uint8")
+        first = -memory.ctypes.data % CACHE_LINE
+        return memory[first : first + n_bytes].view(dtype)
 
     def get(self, array: Array) -> np.ndarray:
         return np.array(array)

@@ -4,8 +4,8 @@ from ..formulas.fixed_point import entry_gradient, entry_hessian, entry_row
 from ..formulas.work import Run, column_bins, count_runs, find_run
 from ..layout import LOOKAHEAD, MAX_BINS, NEXT_ITEM, Cells, Growth
 from ..scalars import Ints, divide_up, int64
-from ..team import Team, atomic_add, local_ints
-from .intrinsics import prefetch, release_add, try_swap
+from ..team import Team, atomic_add, local_ints, prefetch
+from .intrinsics import release_add, try_swap
 from .scheduler import wait_briefly
 
 TILE_WIDTH = 128

@@ -3,115 +3,162 @@
 A sweep tests one split against a whole block of rows with byte-wide vector instructions. Doing
 that for each of a tree's first 255 splits costs less than following each row through them.
 A row's place is a one-byte *mark*: a left child keeps its parent's, and a right child gets another.
+Cells are column by column, and each column is padded to whole blocks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..formulas.walk import GROUP, walk_group
-from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, SET_RULE, Cells
+from ..formulas.walk import child_of, is_split
+from ..layout import COLUMN, LEFT, LINK_SIZE, MAX_BINS, RULE, SET_RULE, Cells
 from ..portable.predict import Trees
-from ..scalars import Floats, Ints, divide_up, int64, uint8
-from ..team import Team, local_floats, local_ints, my_items
+from ..scalars import Floats, Ints, divide_up, int64
+from ..team import Team, local_floats, local_ints, my_items, prefetch
 from .intrinsics import as_bytes
+from .processor import CACHE_LINE
+from .vectors import LOOKED_UP, N_MARKED, find_sides, no_marks, one_by_one, remark, store_marks
 
-VECTOR = 256  # blocks are a multiple of the bytes that an unrolled sweep takes at once
-BLOCK = 4 * VECTOR
+BLOCK = 2 * N_MARKED
 BLOCK_WORDS = BLOCK // 8
+WALKED_TOGETHER = 128
 N_MARKS = 256
+
+# A plan has a step for each mark: the node that it ends at, and the split that gives it out.
+# The first mark comes from no split, so its step describes the plan.
+STEP_SIZE = 4
+NODE, OLD_MARK, STEP_COLUMN, STEP_RULE = range(STEP_SIZE)
+N_STEPS, REACHES_LEAVES = OLD_MARK, STEP_COLUMN
+PLAN_SIZE = STEP_SIZE * N_MARKS
 QUEUE_SIZE = 2 * N_MARKS
 
 
-class Layouts(NamedTuple):
-    by_row: Cells
-    by_column: Cells
-
-
-def _sweep(
-    by_column: Cells, first_row: int, size: int, links: Ints, root: int, marks: Ints, nodes: Ints
-) -> bool:
-    """Mark the rows, and note each mark's node. True if those are all leaves."""
-    for row in range(size):
-        marks[row] = 0
-    queue, n_marks, n_queued, taken, finished = local_ints(QUEUE_SIZE), 1, 1, 0, True
-    queue[0], nodes[0] = 0, root
-    while taken < n_queued:
-        mark = queue[taken]
-        taken += 1
-        link = LINK_SIZE * nodes[mark]
-        left, rule = int64(links[link + LEFT]), int64(links[link + RULE])
-        if left == nodes[mark]:
-            continue
-        if rule >= SET_RULE or n_marks == N_MARKS:
-            finished = False
-            continue
-        start = int64(links[link + COLUMN]) * by_column.column_stride + first_row
-        # Subtracting 1 wraps the missing bin round to the top, which sends it right.
-        wrap, last_left = uint8(rule & 1), uint8((rule >> 1) - (rule & 1))
-        old, new = uint8(mark), uint8(n_marks)
-        for row in range(size):
-            goes_right = uint8(by_column.values[start + row] - wrap) > last_left
-            marks[row] = new if goes_right & (marks[row] == old) else marks[row]
-        nodes[mark], nodes[n_marks] = left, left + 1
-        queue[n_queued], queue[n_queued + 1] = mark, n_marks
-        n_queued, n_marks = n_queued + 2, n_marks + 1
-    return finished
-
-
 class _Block(NamedTuple):
-    """A row's leaf is `nodes[marks[row]]` if the sweep finished, and else `leaves[row]`."""
-
+    first_row: int
+    size: int
+    n_fetched: int  # rows of the next block to fetch meanwhile
     marks: Ints
-    nodes: Ints
-    leaves: Ints
+    leaves: Ints  # only if the plan does not reach the leaves
 
 
-def _descend(
-    cells: Layouts, first_row: int, size: int, links: Ints, rules: Ints, root: int, block: _Block
-) -> bool:
-    marks, nodes, at = block.marks, block.nodes, local_ints(GROUP)
-    finished = _sweep(cells.by_column, first_row, size, links, root, marks, nodes)
-    for group in range(0 if finished else divide_up(size, GROUP)):
-        for member in range(GROUP):
-            at[member] = nodes[int64(marks[min(group * GROUP + member, size - 1)])]
-        walk_group(cells.by_row, first_row // GROUP + group, links, rules, at)
-        for member in range(GROUP):
-            block.leaves[group * GROUP + member] = at[member]
-    return finished
+def _plan(links: Ints, root: int, plans: Ints, at: int) -> None:
+    """Take the first splits, breadth first."""
+    queue, n_steps, n_taken, n_queued = local_ints(QUEUE_SIZE), 1, 0, 1
+    queue[0], plans[at + NODE], plans[at + REACHES_LEAVES] = 0, root, 1
+    while n_taken < n_queued:
+        mark = queue[n_taken]
+        node = int64(plans[at + STEP_SIZE * mark + NODE])
+        n_taken += 1
+        if is_split(links, node) and n_steps == N_MARKS:
+            plans[at + REACHES_LEAVES] = 0
+        elif is_split(links, node):
+            step, link = at + STEP_SIZE * n_steps, LINK_SIZE * node
+            plans[at + STEP_SIZE * mark + NODE] = links[link + LEFT]
+            plans[step + NODE], plans[step + OLD_MARK] = links[link + LEFT] + 1, mark
+            plans[step + STEP_COLUMN] = links[link + COLUMN]
+            plans[step + STEP_RULE] = links[link + RULE]
+            queue[n_queued], queue[n_queued + 1] = mark, n_steps
+            n_steps, n_queued = n_steps + 1, n_queued + 2
+    plans[at + N_STEPS] = n_steps
 
 
-def _block_size(team: Team, n_rows: int) -> int:
-    return min(max(divide_up(n_rows, team.n_blocks * VECTOR), 1) * VECTOR, BLOCK)
+def _plan_start(trees: Trees, tree: int) -> int:
+    """There is room for a step for each leaf."""
+    return STEP_SIZE * ((trees.roots[tree] + tree) >> 1)
 
 
-def find_leaves(team: Team, cells: Layouts, links: Ints, rules: Ints, root: int, out: Ints) -> None:
+def plan_sweeps(team: Team, trees: Trees, n_trees: int, plans: Ints) -> None:
+    for tree in my_items(team, n_trees):
+        _plan(trees.links, trees.roots[tree], plans, _plan_start(trees, tree))
+
+
+def _split(
+    marks: Any, change: tuple[int, int], cells: Ints, start: int, rules: Ints, rule: int
+) -> Any:
+    """Give a new mark to the rows of an old one that go right."""
+    if rule >= SET_RULE:
+        sides = as_bytes(local_ints(BLOCK_WORDS))
+        for row in range(0, N_MARKED, LOOKED_UP):
+            find_sides(sides, row, cells, start + row, rules, rule)
+        return remark(marks, change, sides, 0, (1, MAX_BINS - 2))
+    first_right = (rule >> 1) + 1
+    n_right = MAX_BINS - first_right + (rule & 1)  # the missing bin follows the last
+    return remark(marks, change, cells, start, (first_right, n_right - 1)) if n_right else marks
+
+
+def _sweep(cells: Cells, rules: Ints, plans: Ints, at: int, block: _Block) -> None:
+    """Each half of the block waits on its last step, so the two take turns."""
+    first_half, second_half = no_marks(), no_marks()
+    for mark in range(1, plans[at + N_STEPS]):
+        step = at + STEP_SIZE * mark
+        change, rule = (int64(plans[step + OLD_MARK]), mark), int64(plans[step + STEP_RULE])
+        start = int64(plans[step + STEP_COLUMN]) * cells.column_stride + block.first_row
+        first_half = _split(first_half, change, cells.values, start, rules, rule)
+        if block.size > N_MARKED:
+            second_half = _split(second_half, change, cells.values, start + N_MARKED, rules, rule)
+        for row in range(BLOCK, BLOCK + block.n_fetched, CACHE_LINE):
+            prefetch(cells.values, start + row)
+    store_marks(block.marks, 0, first_half)
+    store_marks(block.marks, N_MARKED, second_half)
+
+
+def _node(plans: Ints, at: int, mark: int) -> int:
+    return int64(plans[at + STEP_SIZE * one_by_one(mark) + NODE])
+
+
+def _descend(cells: Cells, links: Ints, rules: Ints, plans: Ints, at: int, block: _Block) -> None:
+    """Sweep, and then walk whatever is left of the tree."""
+    _sweep(cells, rules, plans, at, block)
+    nodes, step = block.leaves, cells.column_stride
+    cells = Cells(cells.values, cells.n_rows, cells.n_columns, 1, step, None)
+    for first in range(0, 0 if plans[at + REACHES_LEAVES] else block.size, WALKED_TOGETHER):
+        for row in range(first, first + WALKED_TOGETHER):
+            nodes[row] = _node(plans, at, block.marks[row])
+        settled = first
+        while settled < first + WALKED_TOGETHER:
+            for row in range(settled, first + WALKED_TOGETHER):
+                node = one_by_one(nodes[row])
+                nodes[row] = child_of(cells, step, block.first_row + row, links, rules, node)
+            while settled < first + WALKED_TOGETHER and not is_split(links, nodes[settled]):
+                settled += 1
+
+
+def _block(cells: Cells, index: int, n_fetched: int) -> _Block:
+    size = min(BLOCK, cells.n_rows - index * BLOCK)
+    return _Block(
+        index * BLOCK, size, n_fetched, as_bytes(local_ints(BLOCK_WORDS)), local_ints(BLOCK)
+    )
+
+
+def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, out: Ints) -> None:
     """As `portable.leaves.find_leaves`."""
-    marks, nodes, leaves = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(BLOCK)
-    block, n_rows = _Block(marks, nodes, leaves), cells.by_row.n_rows
-    step = _block_size(team, n_rows)
-    for index in my_items(team, divide_up(n_rows, step)):
-        first_row, size = index * step, min(step, n_rows - index * step)
-        finished = _descend(cells, first_row, size, links, rules, root, block)
-        for row in range(size):
-            out[first_row + row] = nodes[int64(marks[row])] if finished else leaves[row]
+    plan = local_ints(PLAN_SIZE)
+    _plan(links, root, plan, 0)
+    for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
+        block = _block(cells, index, BLOCK)
+        _descend(cells, links, rules, plan, 0, block)
+        for row in range(block.size):
+            out[block.first_row + row] = (
+                _node(plan, 0, block.marks[row]) if plan[REACHES_LEAVES] else block.leaves[row]
+            )
 
 
-def add_trees(team: Team, cells: Layouts, trees: Trees, first: int, last: int, out: Floats) -> None:
+def add_trees(
+    team: Team, cells: Cells, plans: Ints, trees: Trees, first: int, last: int, out: Floats
+) -> None:
     """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
-    marks, nodes, leaves = as_bytes(local_ints(BLOCK_WORDS)), local_ints(N_MARKS), local_ints(BLOCK)
-    block, values, n_rows = _Block(marks, nodes, leaves), local_floats(N_MARKS), cells.by_row.n_rows
-    step = _block_size(team, n_rows)
-    for index in my_items(team, divide_up(n_rows, step)):
-        first_row, size = index * step, min(step, n_rows - index * step)
+    values = local_floats(N_MARKS)
+    for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
+        block, output = _block(cells, index, 0), first * trees.width % trees.n_outputs
         for tree in range(first, last):
-            root = trees.roots[tree]
-            finished = _descend(cells, first_row, size, trees.links, trees.rules, root, block)
+            at = _plan_start(trees, tree)
+            _descend(cells, trees.links, trees.rules, plans, at, block)
             for place in range(trees.width):
-                start = (tree * trees.width + place) % trees.n_outputs * n_rows + first_row
-                if finished:
-                    for mark in range((trees.roots[tree + 1] - root + 1) >> 1):
-                        values[mark] = trees.value[nodes[mark] * trees.width + place]
-                    for row in range(size):
-                        out[start + row] += values[int64(marks[row])]
+                start = output * cells.n_rows + block.first_row
+                output = output + 1 if output + 1 < trees.n_outputs else 0
+                if plans[at + REACHES_LEAVES]:
+                    for mark in range(plans[at + N_STEPS]):
+                        values[mark] = trees.value[_node(plans, at, mark) * trees.width + place]
+                    for row in range(block.size):
+                        out[start + row] += values[int64(block.marks[row])]
                 else:
-                    for row in range(size):
-                        out[start + row] += trees.value[leaves[row] * trees.width + place]
+                    for row in range(block.size):
+                        out[start + row] += trees.value[block.leaves[row] * trees.width + place]

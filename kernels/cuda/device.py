@@ -71,6 +71,7 @@ class CudaDevice(Device):
         self._histogram_blocks = processors * min(tables, RESIDENT_BLOCKS)
         self.tuning = Tuning(
             row_alignment=histogram.TILE_WIDTH,
+            column_alignment=1,
             batch_size=1024,
             histogram_bytes=self._card.mem_info[1] // 8,
             tile_width=histogram.TILE_WIDTH,

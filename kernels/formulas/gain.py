@@ -7,6 +7,8 @@ from .fixed_point import rounding_scales
 
 # A gain this small beside the parent's score is floating-point error.
 GAIN_TOLERANCE = 2.0**-40
+# A score below this share of another is lower by more than rounding can explain or undo.
+CLEARLY_BELOW = 1.0 - 2.0**-30
 
 
 def _soft_threshold(gradient: float, l1: float) -> float:
@@ -25,6 +27,30 @@ def leaf_score(gradient: float, hessian: float, penalties: Penalties) -> float:
     return -step * (2.0 * _soft_threshold(gradient, penalties.l1) + (hessian + penalties.l2) * step)
 
 
+def _are_heavy(left: float, right: float, penalties: Penalties) -> bool:
+    return (left >= penalties.min_hessian) & (right >= penalties.min_hessian)
+
+
+def may_reach(
+    floor: float,
+    left_gradient: int,
+    left_hessian: int,
+    gradient: int,
+    hessian: int,
+    penalties: Penalties,
+) -> bool:
+    """False only if `split_score` is 0 or clearly below `floor`. It needs no division.
+
+    It takes the score with only the L2 penalty, which the others can only lower.
+    """
+    left, right = float64(left_hessian), float64(hessian - left_hessian)
+    left_sum, right_sum = float64(left_gradient), float64(gradient - left_gradient)
+    heavy = _are_heavy(left, right, penalties)
+    left, right = left + penalties.l2, right + penalties.l2
+    bound = left_sum * left_sum * right + right_sum * right_sum * left
+    return heavy & (not bound < CLEARLY_BELOW * floor * left * right)
+
+
 def split_score(
     left_gradient: int, left_hessian: int, gradient: int, hessian: int, penalties: Penalties
 ) -> float:
@@ -33,7 +59,7 @@ def split_score(
     left_sum, right_sum = float64(left_gradient), float64(gradient - left_gradient)
     score = leaf_score(left_sum, left, penalties) + leaf_score(right_sum, right, penalties)
     rise = leaf_step(right_sum, right, penalties) - leaf_step(left_sum, left, penalties)
-    heavy = (left >= penalties.min_hessian) & (right >= penalties.min_hessian)
+    heavy = _are_heavy(left, right, penalties)
     return score if heavy & (rise * penalties.direction >= 0.0) else 0.0
 
 

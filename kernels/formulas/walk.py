@@ -1,9 +1,12 @@
 """Following rows of bins down a tree."""
 
-from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, RULE_WORDS, Cells, Sparsity
+from ..layout import COLUMN, LEFT, LINK_SIZE, LOOKAHEAD, RULE, RULE_WORDS, Cells, Sparsity
 from ..scalars import Ints, either, int64
+from ..team import prefetch
+from .fixed_point import entry_row
 
 GROUP = 8  # rows walked side by side, so that their loads overlap
+FETCHED_LINES, PLACES_PER_LINE = 5, 16
 
 
 def goes_right(rules: Ints, rule: int, cell: int) -> int:
@@ -36,9 +39,37 @@ def cell_at(cells: Cells, row: int, column: int) -> int:
     return _cell(cells, cells.sparsity, row, column, cells.column_stride)
 
 
+def _fetch(cells: Cells, sparsity: Sparsity | None, far: int, near: int, column: int) -> None:
+    if sparsity is None:
+        prefetch(cells.values, far * cells.row_stride + column * cells.column_stride)
+        return
+    prefetch(sparsity.row_begin, far)
+    prefetch(sparsity.row_end, far)
+    for line in range(FETCHED_LINES):
+        at = sparsity.row_begin[near] + line * PLACES_PER_LINE
+        prefetch(cells.values, min(at, sparsity.row_end[near]))
+
+
+def fetch_ahead(cells: Cells, entries: Ints, index: int, end: int, column: int) -> None:
+    """Start fetching the cells of later entries, up to `end`. A sparse row takes two stages."""
+    far, near = entries[index + LOOKAHEAD], entries[min(index + LOOKAHEAD // 4, end - 1)]
+    _fetch(cells, cells.sparsity, entry_row(far), entry_row(near), column)
+
+
 def group_row(group: int, member: int, n_rows: int) -> int:
     """A member of a group of rows. The last group repeats the last row."""
     return min(group * GROUP + member, n_rows - 1)
+
+
+def is_split(links: Ints, node: int) -> bool:
+    return int64(links[LINK_SIZE * node + LEFT]) != node
+
+
+def child_of(cells: Cells, step: int, row: int, links: Ints, rules: Ints, node: int) -> int:
+    """Where a row goes from a node. `step` is the column stride, which may be a constant."""
+    link = LINK_SIZE * node
+    cell = _cell(cells, cells.sparsity, row, int64(links[link + COLUMN]), step)
+    return int64(links[link + LEFT]) + goes_right(rules, int64(links[link + RULE]), cell)
 
 
 def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, at: Ints) -> None:
@@ -47,9 +78,7 @@ def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, at: Ints) -> 
     while unfinished:
         unfinished = 0
         for member in range(GROUP):
-            link = LINK_SIZE * at[member]
             row = group_row(group, member, cells.n_rows)
-            cell = _cell(cells, cells.sparsity, row, int64(links[link + COLUMN]), 1)
-            child = int64(links[link + LEFT]) + goes_right(rules, int64(links[link + RULE]), cell)
+            child = child_of(cells, 1, row, links, rules, at[member])
             unfinished |= child ^ int64(links[LINK_SIZE * child + LEFT])
             at[member] = child

@@ -68,7 +68,7 @@ def search_sets(team: Team, growth: Growth, search: Search, order: LevelOrder, c
             _order_levels(levels, smoothing, order, at)
             ordered = Histogram(order.sums, 2 * at, n_bins + 1, gradient, hessian)
             own = node_penalties(penalties, search.monotone, node, column)
-            search_column(ordered, own, column, search.candidates, place)
+            search_column(ordered, own, 0.0, column, search.candidates, place)
 
 
 def write_sets(team: Team, growth: Growth, order: LevelOrder, best: Splits) -> None:

@@ -1,21 +1,23 @@
 """Histograms of a sparse table: the stored cells are summed, and the zero bins get the rest."""
 
 from ..formulas.fixed_point import entry_gradient, entry_hessian, entry_row
-from ..formulas.walk import first_at_least
+from ..formulas.walk import fetch_ahead, first_at_least
 from ..formulas.work import column_bins, count_runs, find_run
-from ..layout import N_FRESH, Growth, Sparsity
+from ..layout import N_FRESH, Cells, Growth, Sparsity
 from ..scalars import Ints, int64
 from ..team import Team, add_in_turn, lane, my_items, my_warp_items, n_lanes
 
 
 def sum_stored_cells(
-    team: Team, growth: Growth, places: Ints, sparsity: Sparsity, tiles: Ints, n_tiles: int
+    team: Team, growth: Growth, cells: Cells, sparsity: Sparsity, tiles: Ints, n_tiles: int
 ) -> None:
     """A warp adds one tile of places of a run to a cleared slot, a row at a time."""
+    places = cells.values
     for item in my_warp_items(team, count_runs(growth) * n_tiles):
         tile = item // count_runs(growth)
         run = find_run(growth, item - tile * count_runs(growth))
         for index in range(run.begin, run.end):
+            fetch_ahead(cells, growth.entries, index, run.end, 0)
             entry = growth.entries[index]
             begin, end = sparsity.row_begin[entry_row(entry)], sparsity.row_end[entry_row(entry)]
             if tile > 0:

@@ -2,11 +2,20 @@
 
 from typing import NamedTuple
 
-from ..formulas.gain import in_rounded_units, split_gain, split_score
+from ..formulas.gain import in_rounded_units, may_reach, split_gain, split_score
 from ..formulas.work import column_bins
 from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
 from ..scalars import Floats, Ints, float_bits
-from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
+from ..team import (
+    Team,
+    lane,
+    local_floats,
+    my_warp_items,
+    n_lanes,
+    sync_warp,
+    warp_max,
+    warp_prefix,
+)
 
 CLEAR_PIECE = 2048
 
@@ -45,6 +54,7 @@ class Search(NamedTuple):
     largest: Ints
     candidates: Splits
     monotone: Monotone | None
+    set_starts: Ints | None  # `LevelOrder.first`, if any column has set splits
 
 
 class Cut(NamedTuple):
@@ -58,10 +68,11 @@ def has_missing(histogram: Histogram) -> bool:
     return (histogram.sums[histogram.start] | histogram.sums[histogram.start + 1]) != 0
 
 
-def scan_thresholds(histogram: Histogram, penalties: Penalties) -> Cut:
+def scan_thresholds(histogram: Histogram, penalties: Penalties, floor: float) -> Cut:
     """The best rule among the bins that this lane owns; the lowest rule wins a tie.
 
-    Lanes own consecutive stretches of bins. The CPU links in a vectorised twin.
+    Rules that score clearly below `floor` may be passed over. Lanes own consecutive stretches of
+    bins. The CPU links in a vectorised twin.
     """
     sums, start = histogram.sums, histogram.start
     stretch = (histogram.n_bins - 2 + n_lanes()) // n_lanes()
@@ -80,11 +91,11 @@ def scan_thresholds(histogram: Histogram, penalties: Penalties) -> Cut:
         for missing_right in range(0 if has_missing(histogram) else 1, 2):
             left_gradient = gradient + (0 if missing_right else sums[start])
             left_hessian = hessian + (0 if missing_right else sums[start + 1])
-            score = split_score(
-                left_gradient, left_hessian, histogram.gradient, histogram.hessian, penalties
-            )
-            if score > best.score:
-                best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
+            sides = left_gradient, left_hessian, histogram.gradient, histogram.hessian
+            if may_reach(max(floor, best.score), *sides, penalties):
+                score = split_score(*sides, penalties)
+                if score > best.score:
+                    best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
     return best
 
 
@@ -101,20 +112,34 @@ def _propose(splits: Splits, index: int, gain: float, column: int, cut: Cut) -> 
 
 
 def search_column(
-    histogram: Histogram, penalties: Penalties, column: int, candidates: Splits, index: int
-) -> None:
-    cut = scan_thresholds(histogram, penalties)
+    histogram: Histogram,
+    penalties: Penalties,
+    floor: float,
+    column: int,
+    candidates: Splits,
+    index: int,
+) -> float:
+    """Propose a column's best split, unless another in the node is known to beat it.
+
+    `floor` is the best score that this lane has seen in the node, and the new one is returned.
+    """
+    cut = scan_thresholds(histogram, penalties, floor)
     if _wins_warp(cut.score, cut.rule):
         if not has_missing(histogram) and 2 * cut.left_hessian >= histogram.hessian:
             # Missing values that training never saw here follow the heavier child.
             cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
         gain = split_gain(cut.score, histogram.gradient, histogram.hessian, penalties)
         _propose(candidates, index, gain, column, cut)
+    return max(floor, cut.score)
 
 
 def may_split(hessian: int, penalties: Penalties, offered: Ints | None, place: int) -> bool:
     heavy = hessian >= 2.0 * penalties.min_hessian
     return heavy if offered is None else heavy and offered[place] != 0
+
+
+def _has_thresholds(set_starts: Ints | None, column: int) -> bool:
+    return True if set_starts is None else set_starts[column] < 0
 
 
 def clear_histograms(team: Team, growth: Growth, fewest_runs: int) -> None:
@@ -140,10 +165,12 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
     sample, candidates = search.sample, search.candidates
     penalties = in_rounded_units(search.penalties, search.largest)
     n_fresh = frontier.counts[N_FRESH]
-    sides = 1 if n_fresh > 1 else 0
+    sides, last_pair, floors = 1 if n_fresh > 1 else 0, -1, local_floats(2)
     for item in my_warp_items(team, n_fresh * sample.per_tree):
         pair = (item >> sides) // sample.per_tree
         position, index = (item >> sides) - pair * sample.per_tree, 2 * pair + (item & sides)
+        if pair != last_pair:
+            last_pair, floors[0], floors[1] = pair, 0.0, 0.0
         offset, n_bins = column_bins(growth, sample.columns, position)
         node, place = frontier.fresh[index], index * sample.per_tree + position
         start = nodes.slot[node] * growth.slot_size + offset
@@ -152,11 +179,12 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
             for at in range(lane(), 2 * n_bins, n_lanes()):
                 sums[start + at] -= sums[sibling + at]
             sync_warp()
-        if may_split(nodes.hessian[node], penalties, search.offered, place):
+        column, side = sample.columns[position], index & 1
+        wanted = may_split(nodes.hessian[node], penalties, search.offered, place)
+        if wanted and _has_thresholds(search.set_starts, column):
             bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
-            column = sample.columns[position]
             own = node_penalties(penalties, search.monotone, node, column)
-            search_column(bins, own, column, candidates, place)
+            floors[side] = search_column(bins, own, floors[side], column, candidates, place)
         elif lane() == 0:
             _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
 
