@@ -2,15 +2,18 @@ import json
 import os
 import pickle
 import zipfile
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
+from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.model.file import HEADER, ModelFileError
 
+from .damaged_models import read_members, write_members
 from .tables import make_rows, raw_scores
 
 X, Y = make_rows(200, 3, 3)
@@ -24,12 +27,17 @@ def path(tmp_path):
 
 
 def rewrite(path, name, change):
-    with zipfile.ZipFile(path) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    members[name] = change(members[name])
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, content in members.items():
-            archive.writestr(member, content)
+    members = read_members(path)
+    write_members(path, members | {name: change(members[name])})
+
+
+def set_in_header(path, place, value):
+    def change(text):
+        header, (*parents, key) = json.loads(text), place.split(".")
+        reduce(getitem, parents, header)[key] = value
+        return json.dumps(header)
+
+    rewrite(path, HEADER, change)
 
 
 @pytest.mark.parametrize("estimator", [GPUBoostClassifier, GPUBoostRegressor])
@@ -89,6 +97,9 @@ def test_a_newer_file_is_named(path):
         ("cut_counts", "<i8", 255, "too many cuts"),
         ("cuts", "<f8", np.nan, "out of order"),
         ("value", "<f8", np.inf, "not finite"),
+        ("value", "<f8", 1, "a split has a leaf's value"),
+        ("gain", "<f8", np.nan, "gain is not a number"),
+        ("cover", "<f8", -1, "cover is impossible"),
     ],
 )
 def test_arrays_are_checked_before_use(path, name, kind, value, fault):
@@ -96,6 +107,80 @@ def test_arrays_are_checked_before_use(path, name, kind, value, fault):
     rewrite(path, name, lambda content: first + content[len(first) :])
     with pytest.raises(ModelFileError, match=fault):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "fault"),
+    [
+        ("width", "1", r"header\['width'\] is '1', which is not a count"),
+        ("schema", {}, r"header\['schema'\] has no 'n_columns'"),
+        ("quantiles", [0.1, 0.5, 0.9], "does not suit its quantiles"),
+        ("quantiles", [0.1, 0.5, 9], "not between 0 and 1"),
+        ("details.defaults.colsample_bynode", 50, "colsample_bynode is 50, but must be"),
+        ("details.defaults.reg_lambda", 10**400, "reg_lambda is 1000"),
+        ("details.parameters.n_jobs", 0, "n_jobs is 0, but must be"),
+        ("details.classes", {"type": "U", "values": ["a" * 10**5, *"b" * 999]}, "too many or long"),
+        ("details.history", {"set": {"loss": [1.0, "2"]}}, r"\['loss'\]\[1\] is '2'"),
+        ("details.metadata.notes", json.loads("[" * 200 + "]" * 200), "nested more than 100"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_header_is_checked_before_use(path, place, value, fault):
+    set_in_header(path, place, value)
+    with pytest.raises(ModelFileError, match=fault):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"), [("[" * 10**6, "nested"), (b"\xff{", "not JSON")], ids="ab"
+)
+def test_a_header_that_cannot_be_parsed(path, text, fault):
+    rewrite(path, HEADER, lambda _: text)
+    with pytest.raises(ModelFileError, match=fault):
+        load_model(path)
+
+
+def test_nothing_is_decompressed(path):
+    write_members(path, read_members(path), zipfile.ZIP_DEFLATED)
+    with pytest.raises(ModelFileError, match="is compressed"):
+        load_model(path)
+
+
+def test_a_file_that_would_be_refused_is_not_written(path):
+    model, before = load_model(path), path.read_bytes()
+    with pytest.raises(ValueError, match="n_jobs is 0"):
+        model.set_params(n_jobs=0).save_model(path)
+    model.metadata_["itself"] = [model.metadata_] * 2
+    with pytest.raises(ValueError, match="Flatten its metadata_"):
+        model.set_params(n_jobs=1).save_model(path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        np.array([1, 2**63 + 1, 2**63 + 2], np.uint64),
+        np.array([-(2**63), 2**62 + 1, 2**62 + 2]),
+        np.array([-np.inf, 0.1, np.inf], np.float32),
+        np.array([False, True, True]),
+    ],
+)
+def test_extreme_levels_come_back(levels, tmp_path):
+    model = GPUBoostRegressor(n_estimators=2, categorical_features=[0])
+    model.fit(levels[Y, None], Y % 2).save_model(tmp_path / "m")
+    loaded = load_model(tmp_path / "m")
+    assert loaded.predict(levels[:, None]).tolist() == model.predict(levels[:, None]).tolist()
+    assert loaded.fingerprint() == model.fingerprint()
+
+
+def test_a_checkpoint_with_the_trees_of_a_wider_table_is_refused(tmp_path):
+    path = tmp_path / "checkpoint"
+    model = GPUBoostRegressor(n_estimators=1, callbacks=[Checkpoint(path, rounds=1)]).fit(X, Y)
+    digest = load_model(path)._state.job_digest
+    GPUBoostRegressor(n_estimators=1).fit(*make_rows(200, 9)).save_model(path)
+    set_in_header(path, "details.job_digest", digest)
+    with pytest.raises(ModelFileError, match="trees are of another fit"):
+        model.fit(X, Y)
 
 
 def test_a_tree_that_loops_is_refused(path):

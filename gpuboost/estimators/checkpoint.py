@@ -4,15 +4,18 @@ import hashlib
 import json
 import os
 import time
+from dataclasses import replace
 from typing import Any
 
 from ..data.sums import sum_pairs
 from ..kernels.portable.sums import checksum_cells
-from ..model.file import Path
+from ..model.file import Path, blaming
+from ..model.validation import require
 from ..objectives.start import weights_of
+from ..training.booster import leaf_width
 from ..training.job import Job
 from ..training.monitor import Round
-from .state import plain
+from .state import Fitted, plain, read_state
 
 # These change where and how a fit runs, but not its model.
 _INCIDENTAL = ("device", "n_jobs", "verbose", "callbacks")
@@ -42,6 +45,9 @@ class Checkpoint:
                 f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or parameters "
                 "differ. Delete it, or give Checkpoint another path."
             )
+        if os.path.exists(self.path) and (own := read_state(self.path)).job_digest == saved_digest:
+            with blaming(self.path):
+                _check_resumable(own, job)
         if not os.access(os.path.dirname(os.path.abspath(self.path)), os.W_OK):
             raise OSError(f"The folder of the checkpoint {os.fspath(self.path)} cannot be written.")
 
@@ -59,6 +65,20 @@ class Checkpoint:
             estimator._fitted = estimator._fitted._replace(job_digest=self._job_digest)
             estimator.save_model(self.path)
             self._last_saved = time.monotonic()
+
+
+def _check_resumable(saved: Fitted, job: Job) -> None:
+    """The digest says which job a file claims to be of. Its trees then walk that job's rows."""
+    model, parameters = saved.model, job.parameters
+    found = model.objective, model.n_outputs, model.forest.width, model.n_parallel
+    width = leaf_width(parameters, job.n_outputs)
+    wanted = job.objective.name, job.n_outputs, width, parameters.num_parallel_tree
+    same_bins = replace(model.schema, names=job.schema.names).bins_like(job.schema)
+    require(found == wanted and same_bins, "its trees are of another fit")
+    if not saved.planned:  # after a trial, the history is partly the trial's
+        n_added = model.n_rounds - (job.initial.model.n_rounds if job.initial else 0)
+        lengths = {len(each) for metrics in saved.history.values() for each in metrics.values()}
+        require(lengths <= {n_added}, "its metrics do not match its rounds")
 
 
 def _described(value: Any) -> Any:

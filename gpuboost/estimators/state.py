@@ -2,17 +2,42 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.targets import MAX_CLASSES
 from ..model.file import Contents, Path, blaming, read_model
 from ..model.model import Model
-from ..model.validation import require
+from ..model.shapes import ANYTHING, COUNT, LABEL, REAL, STRING, Keyed, OrNull, Scalar, check_shape
+from ..model.validation import Damage, require
 from ..objectives.losses import BINARY, OBJECTIVES, QUANTITY, RANKING
 from ..training.job import History, Outcome
+from ..training.parameters import ALLOWED, MAX_ROUNDS
 from ..training.sampler import RowSample
+
+_PAIR = Scalar(
+    "a key and a value",
+    lambda v: type(v) is list and len(v) == 2 and not isinstance(v[0], (list, dict)),
+)
+_DETAILS_SHAPE = {
+    "parameters": Keyed(ANYTHING),
+    "defaults": Keyed(LABEL),
+    "classes": OrNull({"type": STRING, "values": [LABEL]}),
+    "device": STRING,
+    "history": Keyed(Keyed([REAL])),
+    "samples": [[OrNull(COUNT)]],
+    "metadata": Keyed(ANYTHING),
+    "planned": OrNull(COUNT),
+    "job_digest": STRING,
+}
+_LABEL_TYPE = re.compile(r"[SU]|\|O|\|[biu]1|[<>]([iuf][248]|[mM]8(\[\w+\])?)")
+MOST_LABEL_CHARACTERS = 1 << 24  # NumPy pads every label to the longest
+
+# A fit checks the other parameters, but these are read in prediction too.
+_USED_TO_PREDICT = "device", "n_jobs"
 
 
 class Fitted(NamedTuple):
@@ -48,30 +73,58 @@ def _holds_function(value: Any) -> bool:
     return callable(value) or (isinstance(value, (list, tuple)) and any(map(callable, value)))
 
 
+def _labels_fit(values: list[Any]) -> bool:
+    return all(len(str(label)) * len(values) <= MOST_LABEL_CHARACTERS for label in values)
+
+
 def _write_classes(classes: np.ndarray) -> dict[str, Any]:
     kind = classes.dtype.kind
     if kind == "S":
-        return {"type": "S", "values": [label.hex() for label in classes]}
-    values = plain(classes.view(np.int64) if kind in "mM" else classes)
+        values = [label.hex() for label in classes]
+    else:
+        values = plain(classes.view(np.int64) if kind in "mM" else classes)
     for label in values:
         if not isinstance(label, (str, int, float)):
             raise ValueError(
                 f"The label {label!r} cannot be saved in a model file. Train on labels that are "
                 "text, numbers, booleans or NumPy dates."
             )
-    return {"type": "U" if kind in "UT" else classes.dtype.str, "values": values}
+    if not _labels_fit(values):
+        raise ValueError("The labels are too long to be saved in a model file. Shorten them.")
+    return {"type": {"S": "S", "U": "U", "T": "U"}.get(kind, classes.dtype.str), "values": values}
 
 
 def _read_classes(entry: dict[str, Any]) -> np.ndarray:
-    kind = np.dtype(entry["type"])
-    require(kind.kind in "biufmMOSU" and kind.itemsize <= 8, "its labels have an unknown type")
-    values = map(bytes.fromhex, entry["values"]) if kind.kind == "S" else entry["values"]
-    classes = np.array(list(values), kind)
-    require(classes.ndim == 1, "its labels are not a list")
-    return classes
+    kind, values = entry["type"], entry["values"]
+    require(_LABEL_TYPE.fullmatch(kind), "its labels have an unknown type")
+    require(len(values) <= MAX_CLASSES and _labels_fit(values), "its labels are too many or long")
+    try:
+        return np.array(list(map(bytes.fromhex, values)) if kind == "S" else values, kind)
+    except (ValueError, TypeError, OverflowError):
+        raise Damage(f"its labels are not of their type, {kind}") from None
+
+
+def _fault_in(parameters: dict[str, Any], names: Iterable[str]) -> str | None:
+    for name in names:
+        if name in parameters and not ALLOWED[name].test(parameters[name]):
+            return f"{name} is {parameters[name]!r:.40}, but must be {ALLOWED[name].wording}"
+    return None
+
+
+def _check_parameters(saved: dict[str, Any], defaults: dict[str, Any]) -> None:
+    """A continued fit takes the defaults as they are, and sizes its arrays by them."""
+    for name in [*saved, *defaults]:
+        require(name in ALLOWED, f"it has the unknown parameter {name!a:.40}")
+    for name, value in saved.items():
+        if isinstance(value, dict):
+            check_shape(value, {"pairs": [_PAIR]}, name)
+    if fault := _fault_in(saved, _USED_TO_PREDICT) or _fault_in(defaults, defaults):
+        raise Damage(fault)
 
 
 def to_contents(fitted: Fitted, parameters: dict[str, Any]) -> Contents:
+    if fault := _fault_in(parameters, _USED_TO_PREDICT):
+        raise ValueError(f"{fault}.")
     details = {
         "parameters": {k: plain(v) for k, v in parameters.items() if not _holds_function(v)},
         "defaults": fitted.defaults,
@@ -94,12 +147,14 @@ def saved_parameters(contents: Contents) -> dict[str, Any]:
 
 def _read_samples(entries: list[Any], masks: np.ndarray) -> list[RowSample]:
     samples = []
-    for *numbers, n_masks in entries:
-        first_draw, n_rows, size, seed = map(int, numbers)
-        require(0 < size <= n_rows <= 2**34 and 0 <= seed < 2**63, "a row sample is impossible")
+    for entry in entries:
+        require(len(entry) == 5 and None not in entry[:4], "a row sample is incomplete")
+        first_draw, n_rows, size, seed, n_masks = entry
+        require(0 < size <= n_rows <= 2**34, "a row sample is impossible")
         own = None
         if n_masks is not None:
             n_bytes = (n_rows + 7) // 8
+            require(n_masks * n_bytes <= len(masks), "its row masks are miscounted")
             own, masks = (
                 masks[: n_masks * n_bytes].reshape(n_masks, n_bytes),
                 masks[n_masks * n_bytes :],
@@ -111,7 +166,11 @@ def _read_samples(entries: list[Any], masks: np.ndarray) -> list[RowSample]:
 
 def _check_outputs(model: Model, classes: np.ndarray | None) -> None:
     require(model.objective in OBJECTIVES, "its loss is unknown")
-    task, n_classes = OBJECTIVES[model.objective].task, 0 if classes is None else len(classes)
+    objective, n_classes = OBJECTIVES[model.objective], 0 if classes is None else len(classes)
+    task, has_quantiles = objective.task, objective.option == "quantile_alpha"
+    most = 1 if objective.has_log_link or task == RANKING else MAX_CLASSES
+    require(model.n_outputs <= most, "it has too many outputs for its loss")
+    require(bool(model.quantiles) == has_quantiles, "its loss does not suit its quantiles")
     if task in (QUANTITY, RANKING):
         suited = classes is None
     else:
@@ -125,16 +184,14 @@ def _check_outputs(model: Model, classes: np.ndarray | None) -> None:
 
 def from_contents(contents: Contents) -> Fitted:
     model, details, masks = contents
+    check_shape(details, _DETAILS_SHAPE, "details")
+    _check_parameters(details["parameters"], details["defaults"])
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     _check_outputs(model, classes)
     samples = _read_samples(details["samples"], masks)
-    planned = None if details["planned"] is None else int(details["planned"])
-    rest = (
-        details["device"],
-        dict(details["defaults"]),
-        dict(details["metadata"]),
-        details["job_digest"],
-    )
+    planned = details["planned"]
+    require(planned is None or planned <= MAX_ROUNDS, "it plans too many rounds")
+    rest = details["device"], details["defaults"], details["metadata"], details["job_digest"]
     return Fitted(model, details["history"], samples, planned, classes, *rest)
 
 

@@ -18,8 +18,9 @@ from ..kernels.files import write_atomically
 from ..kernels.layout import RULE_WORDS
 from .forest import Forest
 from .model import Model
-from .schema_file import describe_schema, read_schema
-from .validation import check_forest, checked_cuts, require
+from .schema_file import SCHEMA_SHAPE, describe_schema, read_schema
+from .shapes import ANYTHING, COUNT, DEEPEST, REAL, STRING, check_shape, is_shallow
+from .validation import Damage, check_forest, checked_cuts, require
 
 FORMAT_VERSION = 1
 HEADER = "gpuboost.json"
@@ -37,6 +38,16 @@ _TYPES = {
     "statistics": "<f8",
     "row_masks": "u1",
 }
+_HEADER_SHAPE = {
+    "objective": STRING,
+    "width": COUNT,
+    "n_parallel": COUNT,
+    "quantiles": [REAL],
+    "correction": REAL,
+    "details": ANYTHING,
+    "schema": SCHEMA_SHAPE,
+}
+_TOO_DEEP = f"its header is nested more than {DEEPEST} deep"
 
 Path = str | os.PathLike[str]
 
@@ -63,6 +74,8 @@ def write_model(path: Path, contents: Contents) -> None:
         "details": contents.details,
         "schema": describe_schema(model.schema, model.statistics),
     }
+    if not is_shallow(header):
+        raise ValueError(f"The model cannot be saved, since {_TOO_DEEP}. Flatten its metadata_.")
     arrays = {
         "start": model.start,
         "statistics": np.concatenate([np.empty(0), *model.statistics.tables]),
@@ -83,17 +96,62 @@ def blaming(path: Path) -> Iterator[None]:
     """Report whatever goes wrong while making sense of a file as damage to that file."""
     try:
         yield
-    except ModelFileError:
+    except (ModelFileError, MemoryError):
         raise
     except Exception as error:
         raise ModelFileError(f"The model file {os.fspath(path)} is damaged: {error}.") from error
 
 
 def _member(archive: zipfile.ZipFile, name: str, file_size: int) -> bytes:
+    require(name in archive.namelist(), f"its member {name} is missing")
     entry = archive.getinfo(name)
     require(entry.compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
     require(entry.file_size == entry.compress_size <= file_size, f"{name} has a wrong size")
     return archive.read(entry)
+
+
+def _read_array(content: bytes, name: str) -> np.ndarray:
+    kind = np.dtype(_TYPES[name])
+    require(len(content) % kind.itemsize == 0, f"{name} is not an array of {kind}")
+    return np.frombuffer(content, kind).copy()
+
+
+def _read_header(content: bytes, path: Path) -> dict[str, Any]:
+    try:
+        header = json.loads(content)
+    except RecursionError:
+        raise Damage(_TOO_DEEP) from None
+    except ValueError as error:
+        raise Damage(f"its header is not JSON ({error})") from None
+    require(is_shallow(header), _TOO_DEEP)
+    check_shape(header, {"version": COUNT}, "header")
+    if header["version"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{os.fspath(path)} has format version {header['version']}, newer than the "
+            f"{FORMAT_VERSION} that this gpuboost reads. Upgrade gpuboost."
+        )
+    check_shape(header, _HEADER_SHAPE, "header")
+    return header
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    cuts = checked_cuts(arrays["cuts"], arrays["cut_counts"])
+    schema, statistics = read_schema(header["schema"], cuts, arrays["statistics"])
+    start, width = arrays["start"], header["width"]
+    require(len(start) > 0 and width in (1, len(start)), "its leaves do not suit its outputs")
+    require(max(statistics.outputs, default=0) < len(start), "a statistic is of no output")
+    for name, row_size in ("sets", RULE_WORDS), ("value", width):
+        require(len(arrays[name]) % row_size == 0, f"{name} ends in the middle of a node")
+        arrays[name] = arrays[name].reshape(-1, row_size)
+    forest = Forest(*(arrays[field.name] for field in fields(Forest)))
+    quantiles, correction = tuple(map(float, header["quantiles"])), float(header["correction"])
+    require(len(quantiles) in (0, len(start)), "its quantiles are miscounted")
+    require(all(0 < each < 1 for each in quantiles), "a quantile is not between 0 and 1")
+    require(np.isfinite([*start, correction]).all(), "a starting score is not finite")
+    rest = header["n_parallel"], quantiles, correction
+    model = Model(header["objective"], start, schema, statistics, forest, *rest)
+    check_forest(forest, cuts, schema.few_levels, model.trees_per_round)
+    return model
 
 
 def read_model(path: Path) -> Contents:
@@ -107,27 +165,6 @@ def read_model(path: Path) -> Contents:
         require(zipfile.is_zipfile(stream), "it is truncated")
         size = os.fstat(stream.fileno()).st_size
         with zipfile.ZipFile(stream) as archive:
-            header = json.loads(_member(archive, HEADER, size))
-            if header["version"] > FORMAT_VERSION:
-                raise ModelFileError(
-                    f"{os.fspath(path)} has format version {header['version']}, newer than the "
-                    f"{FORMAT_VERSION} that this gpuboost reads. Upgrade gpuboost."
-                )
-            arrays: dict[str, np.ndarray] = {
-                name: np.frombuffer(_member(archive, name, size), kind).copy()
-                for name, kind in _TYPES.items()
-            }
-        cuts = checked_cuts(arrays["cuts"], arrays["cut_counts"])
-        schema, statistics = read_schema(header["schema"], cuts, arrays["statistics"])
-        arrays["sets"] = arrays["sets"].reshape(-1, RULE_WORDS)
-        start, width = arrays["start"], int(header["width"])
-        require(len(start) > 0 and width in (1, len(start)), "its leaves do not suit its outputs")
-        arrays["value"] = arrays["value"].reshape(-1, width)
-        forest = Forest(*(arrays[field.name] for field in fields(Forest)))
-        quantiles, correction = tuple(map(float, header["quantiles"])), float(header["correction"])
-        require(len(quantiles) in (0, len(start)), "its quantiles are miscounted")
-        require(np.isfinite([*start, correction]).all(), "a starting score is not finite")
-        rest = int(header["n_parallel"]), quantiles, correction
-        model = Model(header["objective"], start, schema, statistics, forest, *rest)
-        check_forest(forest, cuts, schema.few_levels, model.trees_per_round)
-        return Contents(model, header["details"], arrays["row_masks"])
+            header = _read_header(_member(archive, HEADER, size), path)
+            arrays = {name: _read_array(_member(archive, name, size), name) for name in _TYPES}
+        return Contents(_assemble(header, arrays), header["details"], arrays["row_masks"])

@@ -7,9 +7,13 @@ from .cuts import Cuts
 from .forest import Forest
 
 
+class Damage(ValueError):
+    """What is wrong with a file, as a clause."""
+
+
 def require(condition: object, fault: str) -> None:
     if not condition:
-        raise ValueError(fault)
+        raise Damage(fault)
 
 
 def checked_cuts(packed: np.ndarray, counts: np.ndarray) -> Cuts:
@@ -47,3 +51,6 @@ def check_forest(forest: Forest, cuts: Cuts, few_levels: list[int], per_round: i
     require(in_range.all(), "a split names a threshold that does not exist")
     require((forest.rule[~splits] == LEAF_RULE).all(), "a leaf has a threshold")
     require(np.isfinite(forest.value).all(), "a leaf's value is not finite")
+    require(not forest.value[splits].any(), "a split has a leaf's value")
+    require(not np.isnan(forest.gain).any(), "a gain is not a number")
+    require(((forest.cover >= 0) & (forest.cover < np.inf)).all(), "a node's cover is impossible")

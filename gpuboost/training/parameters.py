@@ -28,9 +28,13 @@ def _whole(low: int, high: int) -> Allowed:
 
 
 def _real(wording: str, test: Callable[[float], bool]) -> Allowed:
-    return Allowed(
-        wording, lambda v: isinstance(v, Real) and not isinstance(v, bool) and test(float(v))
-    )
+    def passes(value: Any) -> bool:
+        try:
+            return isinstance(value, Real) and not isinstance(value, bool) and test(float(value))
+        except OverflowError:
+            return False
+
+    return Allowed(wording, passes)
 
 
 def _one_of(*names: str) -> Allowed:
@@ -215,6 +219,8 @@ class Parameters:
         False, _VERBOSE, "Show progress on standard error; in a log, every so many rounds."
     )
 
+
+ALLOWED: dict[str, Allowed] = {each.name: each.metadata["allowed"] for each in fields(Parameters)}
 
 # What other libraries call our parameters.
 _OTHER_NAMES = {
