@@ -12,6 +12,7 @@ import pytest
 
 from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.model.file import HEADER, ModelFileError
+from gpuboost.model.validation import Damage
 
 from .damaged_models import read_members, write_members
 from .tables import make_rows, raw_scores
@@ -201,7 +202,8 @@ def test_flipped_bytes_give_an_error_or_the_same_model(path):
         path.write_bytes(damaged)
         try:
             assert load_model(path).fingerprint() == expected
-        except ModelFileError:
+        except ModelFileError as error:
+            assert isinstance(error.__cause__, Damage | None)
             refused += 1
     assert refused > 300
 

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -102,6 +102,18 @@ def blaming(path: Path) -> Iterator[None]:
         raise ModelFileError(f"The model file {os.fspath(path)} is damaged: {error}.") from error
 
 
+@contextmanager
+def _opened(stream: BinaryIO) -> Iterator[zipfile.ZipFile]:
+    """A wrong byte makes `zipfile` speak of passwords and versions, or say nothing at all."""
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            yield archive
+    except (zipfile.BadZipFile, EOFError, RuntimeError, UnicodeError, OSError) as error:
+        raise Damage(
+            f"it cannot be read as a zip ({str(error) or 'a member ends early'})"
+        ) from error
+
+
 def _member(archive: zipfile.ZipFile, name: str, file_size: int) -> bytes:
     require(name in archive.namelist(), f"its member {name} is missing")
     entry = archive.getinfo(name)
@@ -164,7 +176,7 @@ def read_model(path: Path) -> Contents:
             )
         require(zipfile.is_zipfile(stream), "it is truncated")
         size = os.fstat(stream.fileno()).st_size
-        with zipfile.ZipFile(stream) as archive:
+        with _opened(stream) as archive:
             header = _read_header(_member(archive, HEADER, size), path)
             arrays = {name: _read_array(_member(archive, name, size), name) for name in _TYPES}
         return Contents(_assemble(header, arrays), header["details"], arrays["row_masks"])
