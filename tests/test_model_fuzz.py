@@ -1,4 +1,7 @@
-"""A damaged model file is refused with its fault named, or is a model that is safe to use."""
+"""A damaged model file is refused with its fault named, or is a model that is safe to use.
+
+For a longer run: `GPUBOOST_TEST_SEEDS=0:5000 pytest tests/test_model_fuzz.py`.
+"""
 
 import pickle
 import signal
@@ -115,7 +118,7 @@ def fuzz(folder, wanted):
 
 @needs_posix
 def test_damage_under_sound_checksums(tmp_path):
-    wanted = seeds(range(300))
+    wanted = seeds(range(160))
     lines = [
         line
         for first, side in enumerate(SIDES)

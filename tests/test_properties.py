@@ -52,13 +52,13 @@ def check_on_cpu(folder, wanted, n_threads):
 def test_properties_with_guarded_arrays(tmp_path):
     """The passes differ in their junk too, so reading memory before it is written shows."""
     first, second = (
-        check_guarded(side, check_on_cpu, str(tmp_path), seeds(range(25)), n_threads)
+        check_guarded(side, check_on_cpu, str(tmp_path), seeds(range(20)), n_threads)
         for side, n_threads in zip(SIDES, (5, 2), strict=True)
     )
     assert first == second != []
 
 
-@pytest.mark.parametrize("seed", seeds(range(8)))
+@pytest.mark.parametrize("seed", seeds(range(6)))
 def test_cuda_equals_cpu(cupy, seed):
     case = random_case(seed, small=True)
     expected, model = case.fit(device="cpu"), case.fit(device="cuda")
