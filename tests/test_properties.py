@@ -78,6 +78,5 @@ def fit_with_every_row_sampled():
 
 
 @needs_posix
-@pytest.mark.xfail(strict=True, reason="the sampler's weights are never written")
 def test_a_gradient_based_sample_that_rounds_to_every_row():
     check_guarded("end", fit_with_every_row_sampled)
