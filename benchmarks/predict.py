@@ -17,6 +17,7 @@ from .workloads import make_table
 
 
 def best_time(call):
+    call()
     once = timeit.timeit(call, number=1)
     number = max(int(0.05 / timeit.timeit(call, number=1)), 1) if once < 0.5 else 1
     return min(timeit.repeat(call, number=number, repeat=5 if once < 0.5 else 1)) / number
@@ -50,7 +51,7 @@ def main():
     for n_trees, depth in (100, 6), (100, 10), (1000, 6), (1000, 10):
         model, peer = same_trees(X, y, n_trees, depth, device)
         trees = f"{n_trees:,} trees of depth {depth}"
-        for size in (1, 1000, 1_000_000):
+        for size in (1, 30, 1000, 1_000_000):
             calls = (partial(each.predict_proba, rows[:size]) for each in (model, peer))
             report(f"{trees}, {size:,} rows", *calls)
         part = rows[: (100_000 if device == "cuda" else 4000) * 100 // n_trees]

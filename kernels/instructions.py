@@ -48,17 +48,20 @@ def _atomic(operation: str) -> Callable[..., Any]:
     return atomic
 
 
+def allocate(context: Any, builder: Any, element: Any, size: int) -> Any:
+    with builder.goto_entry_block():
+        storage = builder.alloca(ir.ArrayType(context.get_value_type(element), size))
+        storage.align = 64
+    return cgutils.gep_inbounds(builder, storage, 0, 0)
+
+
 def _local(element: Any) -> Callable[..., Any]:
     def local(typing: Any, size: Any) -> Any:
         if not isinstance(size, types.IntegerLiteral):
             return None
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            value_type = context.get_value_type(element)
-            with builder.goto_entry_block():
-                storage = builder.alloca(ir.ArrayType(value_type, size.literal_value))
-                storage.align = 64
-            return cgutils.gep_inbounds(builder, storage, 0, 0)
+            return allocate(context, builder, element, size.literal_value)
 
         return types.CPointer(element)(size), generate
 

@@ -93,18 +93,21 @@ def prefetch(values: Ints, index: int) -> None:
 
 
 def local_ints(size: int) -> Ints:
-    """Uninitialised int64 storage private to a lane. `size` is a constant."""
+    """Uninitialised int64 storage private to a lane, until the caller returns.
+
+    `size` is a constant.
+    """
     return [0] * size
 
 
 def local_floats(size: int) -> Floats:
-    """Uninitialised float64 storage private to a lane. `size` is a constant."""
+    """As `local_ints`, of float64."""
     return [0.0] * size
 
 
 def block_tally() -> Ints:
     """`TALLY_SIZE` uninitialised int64 sums that the lanes of a block share."""
-    return local_ints(TALLY_SIZE)
+    return [0] * TALLY_SIZE
 
 
 def clear_tally(tally: Ints, index: int) -> None:

@@ -15,7 +15,7 @@ import pytest
 from scipy import sparse
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
-from gpuboost.inference import one_row, prediction, scoring
+from gpuboost.inference import few_rows, prediction, scoring
 
 from .tables import make_frame, make_rows, raw_scores
 
@@ -59,6 +59,22 @@ def test_one_row_takes_the_short_way_to_the_same_bits(model, y, monkeypatch):
     for index, record in enumerate(rows.to_dict("records")):
         for row in rows[index : index + 1], record, [record], [list(record.values())]:
             assert (call(row) == expected[index]).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [(GPUBoostRegressor(objective="poisson"), abs(Y)), (GPUBoostClassifier(), CLASSES)],
+)
+def test_few_rows_take_the_short_way_to_the_same_bits(model, y, monkeypatch):
+    model.set_params(n_estimators=5, max_depth=11, min_child_weight=0).fit(X, y)
+    call = getattr(model, "predict_proba", model.predict)
+    expected, raw = call(X), raw_scores(model, X)
+    monkeypatch.setattr(scoring.Scoring, "_map", None)
+    for size in 2, 23, 24, 256, 257, 1024, 1000, 1025, 2048:
+        rows = slice(size % 400, size % 400 + size)
+        assert (call(X[rows]) == expected[rows]).all()
+        assert (raw_scores(model, X[rows]) == raw[rows]).all()
+    assert (call(X[:7].tolist()) == expected[:7]).all()
 
 
 @pytest.fixture(scope="module", params=[None, "Europe/Paris"])
@@ -146,7 +162,7 @@ def test_a_servers_mistakes_name_the_way_out(timed, row, options, message):
 def test_a_model_that_scored_one_row_can_be_freed():
     model = GPUBoostRegressor(n_estimators=2).fit(X, Y)
     assert model.predict(X[:1]) == model.predict(X)[0]
-    assert model._fitted.model in one_row._idle
+    assert model._fitted.model in few_rows._idle
     reference = weakref.ref(model._fitted.model)
     del model
     gc.collect()

@@ -32,12 +32,12 @@ def trees_on(device: Device, model: Model) -> predict.Trees:
 _sweep_plans: "weakref.WeakKeyDictionary[Model, np.ndarray]" = weakref.WeakKeyDictionary()
 
 
-def sweep_plans(device: Device, model: Model) -> np.ndarray:
+def _plans_for(model: Model) -> np.ndarray:
     if model not in _sweep_plans:
-        n_trees = len(model.forest.sizes)
+        device, n_trees = CpuDevice(1), len(model.forest.sizes)
         plans = np.empty(sweep.STEP_SIZE * (len(model.forest.value) + n_trees) // 2, np.int32)
         arguments = trees_on(device, model), n_trees, plans
-        CpuDevice(1).on_one_warp(sweep.plan_sweeps, *arguments)
+        device.on_one_warp(sweep.plan_sweeps, *arguments)
         _sweep_plans[model] = plans
     return _sweep_plans[model]
 
@@ -72,7 +72,7 @@ class Predictor:
             sweep.add_trees,
             n_blocks,
             self._by_column,
-            sweep_plans(device, self.model),
+            _plans_for(self.model),
             *work,
             cost=cost,
         )

@@ -1,6 +1,6 @@
-"""Reading one row, as a server gets it, into a model's features without building a table.
+"""Reading a few rows, as a server gets them, into a model's features without building a table.
 
-A row in a container or of a type that is not recognised gives None, and takes the general way.
+Rows in a container or of a type that is not recognised give None, and take the general way.
 """
 
 import sys
@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.examples import Given
 from ..data.values import from_python, read_features
-from ..kernels.cpu.device import CpuDevice
 from ..model.model import Model
 from ..model.schema import CODE, MISSING_CODE, PLAIN, TEXT, UNSEEN_CODE, Column, Name, Schema
-from ..objectives.scores import read_offsets
-from .prediction import objective_of
+
+MOST_LISTED_ROWS = 16  # more are read faster as columns
 
 _NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_])
 # These read the same alone as in their column. A large integer needs its column's type.
@@ -25,12 +23,10 @@ _SCALARS = (str, float, Decimal, date, time, timedelta, np.datetime64, np.timede
 
 
 def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
-    """The row's values in training's order, if X is one row in a simple container."""
-    if type(X) is list and len(X) == 1:
-        X = X[0]
-        if type(X) in (list, tuple):
-            return X if len(X) == schema.n_columns else None
-    elif type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None) and len(X) == 1:
+    """A row's values in training's order."""
+    if type(X) in (list, tuple):
+        return X if len(X) == schema.n_columns else None
+    if type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None) and len(X) == 1:
         names = X.columns.tolist()
         X = dict(zip(names, X.to_numpy(object)[0].tolist(), strict=True))
         if len(X) < len(names):
@@ -50,15 +46,9 @@ def _read_alone(cell: Any, column: Column, name: Name) -> tuple[list[Any], Any] 
     return [feature[0] for feature in features], None if codes is None else codes[0]
 
 
-def row_features(X: Any, model: Model) -> Any:
+def _row_features(X: Any, model: Model) -> list[Any] | None:
     """A number for each of the model's features, with None or NaN where it is missing."""
     schema = model.schema
-    if type(X) is np.ndarray:
-        if X.shape != (1, schema.n_columns) or X.dtype.kind not in "biuf":
-            return None
-        if not schema.special:
-            return X[0]
-        X = X.tolist()
     cells = _cells(X, schema)
     if cells is None:
         return None
@@ -85,6 +75,16 @@ def row_features(X: Any, model: Model) -> Any:
     return features + [table[code] for table, code in tables]
 
 
-def row_exposure(given: Given, model: Model) -> np.ndarray | None:
-    """The checked factor for one row's prediction."""
-    return read_offsets(given, 1, objective_of(model), model.n_outputs, CpuDevice(1), False)[0]
+def read_few_rows(X: Any, model: Model, most_rows: int) -> np.ndarray | None:
+    """Rows by features."""
+    if type(X) is np.ndarray:
+        if X.shape[1:] != (model.schema.n_columns,) or X.dtype.kind not in "biuf":
+            return None
+        if not model.schema.special:
+            return X if 0 < len(X) <= most_rows else None
+    rows = X if type(X) in (list, np.ndarray) else [] if type(X) is tuple else [X]
+    if not 0 < len(rows) <= min(most_rows, MOST_LISTED_ROWS) or len(set(map(type, rows))) > 1:
+        return None
+    listed = rows.tolist() if isinstance(rows, np.ndarray) else rows
+    features = [_row_features(row, model) for row in listed]
+    return None if None in features else np.array(features, np.float64)

@@ -11,17 +11,20 @@ from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
 from ..data.targets import read_column
+from ..kernels.cpu.device import CpuDevice
 from ..model.model import Model
 from ..model.schema import Schema
 from ..objectives.scores import read_offsets, starting_scores
-from .one_row import score_one_row
+from .few_rows import most_rows, score_few_rows
 from .prediction import Predictor, objective_of
-from .row_reading import row_exposure
+from .row_reading import read_few_rows
 from .shap import shap_values
 
 CHUNK_BYTES = 1 << 28
 # Host rows go to a GPU when rows times trees, or rows times nodes for SHAP, come to this much.
 SMALLEST_GPU_WORK = 500_000_000
+
+_ALONE = CpuDevice(1)
 
 Reader = Callable[[Predictor, Array | None], Array]
 
@@ -40,19 +43,21 @@ class Scoring(NamedTuple):
             table.match(self.model.schema, self.owner)
         return table, given
 
-    def _device(self, table: Table | Dataset, work: int) -> Device:
-        if table.home is None and self.request != "cpu" and work >= SMALLEST_GPU_WORK:
+    def _device(self, home: int | None, work: int) -> Device:
+        if home is None and self.request != "cpu" and work >= SMALLEST_GPU_WORK:
             try:
                 return choose_device("cuda" if self.request == "auto" else self.request, 1, 0, None)
             except NoUsableGPUError:
                 pass  # the CPU gives the same bits
-        return choose_device("auto", self.n_jobs, 0, table.home)
+        return choose_device("auto", self.n_jobs, 0, home)
+
+    def _offsets(self, given: Given, n_rows: int, device: Device) -> tuple[Array | None, ...]:
+        model = self.model
+        return read_offsets(given, n_rows, objective_of(model), model.n_outputs, device, False)
 
     def _start(self, table: Table | Dataset, given: Given, device: Device) -> tuple[Predictor, Any]:
         model, n_rows = self.model, table.n_rows
-        exposure, margin = read_offsets(
-            given, n_rows, objective_of(model), model.n_outputs, device, False
-        )
+        exposure, margin = self._offsets(given, n_rows, device)
         cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
         return Predictor(
             device, model, cells, starting_scores(device, model.start, n_rows, margin)
@@ -65,7 +70,7 @@ class Scoring(NamedTuple):
         size = max(
             CHUNK_BYTES // (2 * n_features + 4 * table.n_cells // table.n_rows + 32 * width), 1
         )
-        with self._device(table, table.n_rows * cost) as device:
+        with self._device(table.home, table.n_rows * cost) as device:
             out: Array = None
             for rows, chunk, own in _chunks(table, given, size):
                 result = read(*self._start(chunk, own, device))
@@ -84,10 +89,16 @@ class Scoring(NamedTuple):
             return predictor.raw_scores().T if raw else predictor.predictions(exposure)
 
         model = self.model
-        if given.base_margin is None:
-            result = score_one_row(model, X, raw)
-            if result is not None:
-                return result if given.exposure is None else result * row_exposure(given, model)
+        features = read_few_rows(X, model, most_rows(model)) if given.base_margin is None else None
+        if features is not None:
+            n_rows = len(features)
+            device = self._device(None, n_rows * len(model.forest.sizes)) if n_rows > 1 else _ALONE
+            if type(device) is CpuDevice:
+                result = score_few_rows(model, features, device.n_threads, raw)
+                if given.exposure is None:
+                    return result
+                exposure: Array = self._offsets(given, n_rows, device)[0]
+                return result * exposure[:, None]
         return self._map(X, given, read, model.n_outputs, len(model.forest.sizes))
 
     def raw_scores(self, X: Any, given: Given) -> Array:
@@ -111,7 +122,7 @@ class Scoring(NamedTuple):
     def stages(self, X: Any, given: Given) -> Iterator[tuple[Predictor, Array | None]]:
         """The predictor after each round, and the exposure."""
         table, given = self._open(X, given)
-        with self._device(table, 0) as device:
+        with self._device(table.home, 0) as device:
             predictor, exposure = self._start(table, given, device)
             for _ in range(self.model.n_rounds):
                 predictor.add_rounds(1)

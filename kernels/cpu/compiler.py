@@ -20,10 +20,11 @@ from numba.extending import intrinsic
 from ..cache import cached
 from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
-from ..portable.binning import count_below
+from ..portable.binning import column_cuts, cuts_below
 from ..portable.split import scan_thresholds
-from ..team import Team, prefetch
-from . import intrinsics, processor, vectors
+from ..team import Team, block_tally, prefetch
+from . import intrinsics, processor
+from .cut_search import cuts_below_by_pivots, find_pivots
 from .intrinsics import load_as
 from .scan import scan_vectorised
 
@@ -33,9 +34,11 @@ _linker = Linker(
     numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS),
     {
         **common_intrinsics(intrinsic),
+        block_tally: intrinsics.block_tally,
         prefetch: intrinsics.prefetch,
         scan_thresholds: scan_vectorised,
-        count_below: vectors.count_below,
+        column_cuts: find_pivots,
+        cuts_below: cuts_below_by_pivots,
     },
 )
 _announced = threading.Event()

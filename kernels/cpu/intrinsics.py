@@ -9,6 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..instructions import allocate
+from ..team import TALLY_SIZE
+
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 BYTES = ir.IntType(8).as_pointer()
 
@@ -96,6 +99,16 @@ def load_as(typing: Any, address: Any, kind: Any) -> Any:
         return builder.load(builder.inttoptr(args[0], layout.as_pointer()))
 
     return kind.instance_type(types.int64, kind), generate
+
+
+@intrinsic
+def block_tally(typing: Any) -> Any:
+    """Storage in the caller's frame, which a function could not return."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return allocate(context, builder, types.int64, TALLY_SIZE)
+
+    return types.CPointer(types.int64)(), generate
 
 
 @intrinsic

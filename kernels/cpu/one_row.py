@@ -7,13 +7,9 @@ from ..scalars import Floats
 from ..team import Team, local_ints
 
 
-def score_row(
-    team: Team, cells: Cells, trees: Trees, n_trees: int, start: Floats, last: float, out: Floats
-) -> None:
-    """The scores of a table of one row, ending with `last`. It walks several trees side by side."""
+def score_row(team: Team, cells: Cells, trees: Trees, n_trees: int, out: Floats) -> None:
+    """Add every tree to the scores of a table of one row. It walks several side by side."""
     at = local_ints(GROUP)
-    for output in range(trees.n_outputs):
-        out[output] = start[output]
     output = 0
     for first in range(0, n_trees, GROUP):
         for member in range(GROUP):
@@ -23,5 +19,3 @@ def score_row(
             for place in range(trees.width):
                 out[output] += trees.value[at[member] * trees.width + place]
                 output = output + 1 if output + 1 < trees.n_outputs else 0
-    for output in range(trees.n_outputs):
-        out[output] += last

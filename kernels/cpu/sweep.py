@@ -110,30 +110,28 @@ def _descend(cells: Cells, links: Ints, rules: Ints, plans: Ints, at: int, block
     nodes, step = block.leaves, cells.column_stride
     cells = Cells(cells.values, cells.n_rows, cells.n_columns, 1, step, None)
     for first in range(0, 0 if plans[at + REACHES_LEAVES] else block.size, WALKED_TOGETHER):
-        for row in range(first, first + WALKED_TOGETHER):
+        settled, end = first, min(first + WALKED_TOGETHER, block.size)
+        for row in range(first, end):
             nodes[row] = _node(plans, at, block.marks[row])
-        settled = first
-        while settled < first + WALKED_TOGETHER:
-            for row in range(settled, first + WALKED_TOGETHER):
+        while settled < end:
+            for row in range(settled, end):
                 node = one_by_one(nodes[row])
                 nodes[row] = child_of(cells, step, block.first_row + row, links, rules, node)
-            while settled < first + WALKED_TOGETHER and not is_split(links, nodes[settled]):
+            while settled < end and not is_split(links, nodes[settled]):
                 settled += 1
 
 
-def _block(cells: Cells, index: int, n_fetched: int) -> _Block:
+def _block(cells: Cells, index: int, n_fetched: int, marks: Ints, leaves: Ints) -> _Block:
     size = min(BLOCK, cells.n_rows - index * BLOCK)
-    return _Block(
-        index * BLOCK, size, n_fetched, as_bytes(local_ints(BLOCK_WORDS)), local_ints(BLOCK)
-    )
+    return _Block(index * BLOCK, size, n_fetched, as_bytes(marks), leaves)
 
 
 def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, out: Ints) -> None:
     """As `portable.leaves.find_leaves`."""
-    plan = local_ints(PLAN_SIZE)
+    plan, marks, leaves = local_ints(PLAN_SIZE), local_ints(BLOCK_WORDS), local_ints(BLOCK)
     _plan(links, root, plan, 0)
     for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
-        block = _block(cells, index, BLOCK)
+        block = _block(cells, index, BLOCK, marks, leaves)
         _descend(cells, links, rules, plan, 0, block)
         for row in range(block.size):
             out[block.first_row + row] = (
@@ -145,9 +143,12 @@ def add_trees(
     team: Team, cells: Cells, plans: Ints, trees: Trees, first: int, last: int, out: Floats
 ) -> None:
     """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
-    values = local_floats(N_MARKS)
+    values, marks, leaves = local_floats(N_MARKS), local_ints(BLOCK_WORDS), local_ints(BLOCK)
     for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
-        block, output = _block(cells, index, 0), first * trees.width % trees.n_outputs
+        block, output = (
+            _block(cells, index, 0, marks, leaves),
+            first * trees.width % trees.n_outputs,
+        )
         for tree in range(first, last):
             at = _plan_start(trees, tree)
             _descend(cells, trees.links, trees.rules, plans, at, block)

@@ -94,7 +94,7 @@ def one_by_one(typing: Any, index: Any) -> Any:
 
 @intrinsic
 def count_below(typing: Any, values: Any, start: Any, value: Any) -> Any:
-    """As `portable.binning.count_below`."""
+    """How many of `FAN` values are below this one."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         fan = _load(builder, args[0], args[1], FAN)
@@ -111,7 +111,10 @@ def deal(typing: Any, lists: Any, places: Any, values: Any, start: Any, flags: A
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, turns = _load(builder, args[2], args[3], LANES), _load(builder, *args[4:], LANES)
+        vector, turns = (
+            _load(builder, args[2], args[3], LANES),
+            _load(builder, args[4], args[5], LANES),
+        )
         sides = [builder.icmp_unsigned(test, turns, turns.type(None)) for test in ("==", "!=")]
         outs, indices = (cgutils.unpack_tuple(builder, pair) for pair in args[:2])
         for out, index, side in zip(outs, indices, sides, strict=True):

@@ -4,7 +4,7 @@ A value's bin is 1 plus the number of its column's cuts below it, so `value <= c
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..formulas.walk import first_at_least
 from ..layout import MISSING_BIN, Cells
@@ -22,13 +22,18 @@ class CutTable(NamedTuple):
     starts: Ints  # for each column, its first cut; then the total
 
 
-def _bin(value: float, cuts_below: int) -> int:
-    return MISSING_BIN if math.isnan(value) else cuts_below + 1
+def _bin(value: float, n_below: int) -> int:
+    return MISSING_BIN if math.isnan(value) else n_below + 1
 
 
-def count_below(values: Floats, start: int, value: float) -> int:
-    """Among `FAN` ascending values. The CPU links in one vector comparison."""
-    return first_at_least(values, start, start + FAN, value) - start
+def column_cuts(cuts: CutTable, column: int, scratch: Floats) -> Any:
+    """What `cuts_below` searches. The CPU links in a vectorised pair."""
+    return cuts.values, cuts.starts[column], cuts.starts[column + 1]
+
+
+def cuts_below(own: Any, value: float) -> int:
+    values, begin, end = own
+    return first_at_least(values, begin, end, value) - int64(begin)
 
 
 def assign_bins(
@@ -37,25 +42,16 @@ def assign_bins(
     """Bin a block of raw values into its place in `cells`.
 
     A lane takes `ROW_BLOCK` rows of one column, and neighbouring lanes neighbouring columns.
-    It searches the last cuts of each `FAN`, and then the cuts of one.
     """
-    pivots = local_floats(FAN)
+    scratch = local_floats(FAN)
     for item in my_items(team, divide_up(raw.n_rows, ROW_BLOCK) * raw.n_columns):
         block = item // raw.n_columns
         column = item - block * raw.n_columns
-        begin, n_cuts = cuts.starts[column], cuts.starts[column + 1] - cuts.starts[column]
-        step = FAN if n_cuts > FAN else 1
-        for index in range(FAN):
-            at = step * index + step - 1
-            pivots[index] = cuts.values[begin + at] if at < n_cuts else math.inf
+        own = column_cuts(cuts, column, scratch)
         for row in range(block * ROW_BLOCK, min((block + 1) * ROW_BLOCK, raw.n_rows)):
             value = float64(raw.values[row * raw.row_stride + column * raw.column_stride])
-            below = count_below(pivots, 0, value)
-            if n_cuts > FAN:
-                below = min(FAN * below, n_cuts - FAN)
-                below += count_below(cuts.values, begin + below, value)
             at = (first_row + row) * cells.row_stride + first_column + column
-            cells.values[at] = _bin(value, below)
+            cells.values[at] = _bin(value, cuts_below(own, value))
 
 
 def assign_places(

@@ -2,20 +2,11 @@
 
 from typing import NamedTuple
 
-from ..formulas.gain import in_rounded_units, may_reach, split_gain, split_score
+from ..formulas.gain import in_rounded_units, split_gain, split_score
 from ..formulas.work import column_bins
 from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
 from ..scalars import Floats, Ints, float_bits
-from ..team import (
-    Team,
-    lane,
-    local_floats,
-    my_warp_items,
-    n_lanes,
-    sync_warp,
-    warp_max,
-    warp_prefix,
-)
+from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
 
 CLEAR_PIECE = 2048
 
@@ -71,8 +62,8 @@ def has_missing(histogram: Histogram) -> bool:
 def scan_thresholds(histogram: Histogram, penalties: Penalties, floor: float) -> Cut:
     """The best rule among the bins that this lane owns; the lowest rule wins a tie.
 
-    Rules that score clearly below `floor` may be passed over. Lanes own consecutive stretches of
-    bins. The CPU links in a vectorised twin.
+    Lanes own consecutive stretches of bins. The CPU links in a vectorised twin, which may pass
+    over a column that scores clearly below `floor`. Here that would only cost registers.
     """
     sums, start = histogram.sums, histogram.start
     stretch = (histogram.n_bins - 2 + n_lanes()) // n_lanes()
@@ -91,11 +82,11 @@ def scan_thresholds(histogram: Histogram, penalties: Penalties, floor: float) ->
         for missing_right in range(0 if has_missing(histogram) else 1, 2):
             left_gradient = gradient + (0 if missing_right else sums[start])
             left_hessian = hessian + (0 if missing_right else sums[start + 1])
-            sides = left_gradient, left_hessian, histogram.gradient, histogram.hessian
-            if may_reach(max(floor, best.score), *sides, penalties):
-                score = split_score(*sides, penalties)
-                if score > best.score:
-                    best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
+            score = split_score(
+                left_gradient, left_hessian, histogram.gradient, histogram.hessian, penalties
+            )
+            if score > best.score:
+                best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
     return best
 
 
@@ -165,12 +156,12 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
     sample, candidates = search.sample, search.candidates
     penalties = in_rounded_units(search.penalties, search.largest)
     n_fresh = frontier.counts[N_FRESH]
-    sides, last_pair, floors = 1 if n_fresh > 1 else 0, -1, local_floats(2)
+    sides, last_pair, floors = 1 if n_fresh > 1 else 0, -1, (0.0, 0.0)
     for item in my_warp_items(team, n_fresh * sample.per_tree):
         pair = (item >> sides) // sample.per_tree
         position, index = (item >> sides) - pair * sample.per_tree, 2 * pair + (item & sides)
         if pair != last_pair:
-            last_pair, floors[0], floors[1] = pair, 0.0, 0.0
+            last_pair, floors = pair, (0.0, 0.0)
         offset, n_bins = column_bins(growth, sample.columns, position)
         node, place = frontier.fresh[index], index * sample.per_tree + position
         start = nodes.slot[node] * growth.slot_size + offset
@@ -179,12 +170,13 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
             for at in range(lane(), 2 * n_bins, n_lanes()):
                 sums[start + at] -= sums[sibling + at]
             sync_warp()
-        column, side = sample.columns[position], index & 1
+        column, floor = sample.columns[position], floors[1] if index & 1 else floors[0]
         wanted = may_split(nodes.hessian[node], penalties, search.offered, place)
         if wanted and _has_thresholds(search.set_starts, column):
             bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
             own = node_penalties(penalties, search.monotone, node, column)
-            floors[side] = search_column(bins, own, floors[side], column, candidates, place)
+            floor = search_column(bins, own, floor, column, candidates, place)
+            floors = (floors[0], floor) if index & 1 else (floor, floors[1])
         elif lane() == 0:
             _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
 
