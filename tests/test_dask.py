@@ -188,6 +188,15 @@ def test_prediction_is_lazy_and_the_model_is_ordinary(client, tmp_path):
     assert b"dask" not in (tmp_path / "p").read_bytes()
 
 
+def test_exposure_and_target_names_are_kept(client):
+    frame = dd.from_pandas(FRAME[["count"]].assign(p=Y**2, q=EXPOSURE), 2)
+    X, model = frame[["count"]], GPUBoostRegressor(n_estimators=1)
+    assert model.fit(X, frame[["p", "q"]])._state.target_names == ("p", "q")
+    model.set_params(objective="poisson").fit(X, frame["p"], exposure=frame["q"])
+    with pytest.raises(ValueError, match="trained with exposure"):
+        model.to_local().score(FRAME, Y**2)
+
+
 def test_ordinary_collections(client):
     frame = dd.from_pandas(FRAME.assign(y=Y, years=EXPOSURE), 4)
     X, settings = frame[list(FRAME.columns)], {"objective": "poisson", "n_estimators": 2}

@@ -161,4 +161,5 @@ def test_a_model_of_rates_is_not_judged_against_counts(is_binned, tmp_path):
 @pytest.mark.parametrize("names", [["a", "a"], [0, 1]])
 def test_targets_with_no_names_of_their_own_are_not_noted(names):
     X, y = make_rows(50, 3)
-    assert not GPUBoostRegressor(**SMALL).fit(X, pd.DataFrame(np.c_[y, y], columns=names)).metadata_
+    model = GPUBoostRegressor(**SMALL).fit(X, pd.DataFrame(np.c_[y, y], columns=names))
+    assert model._state.target_names == ()

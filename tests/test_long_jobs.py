@@ -214,3 +214,15 @@ def test_defaults_learn_from_twenty_rows():
     x = np.arange(20.0)[:, None]
     assert GPUBoostRegressor().fit(x, 3 * x[:, 0]).score(x, 3 * x[:, 0]) > 0.95
     assert GPUBoostClassifier().fit(x, x[:, 0] > 9).score(x, x[:, 0] > 9) == 1
+
+
+def test_a_checkpoint_knows_of_exposure_and_target_names(tmp_path):
+    def saved(name, y, objective=None, **fields):
+        saving = [Checkpoint(tmp_path / name, rounds=1)]
+        model = GPUBoostRegressor(n_estimators=1, objective=objective, callbacks=saving)
+        assert model.fit(FRAME, y, **fields).metadata_ == {}
+        return load_model(tmp_path / name)
+
+    with pytest.raises(ValueError, match="trained with exposure"):
+        saved("rates", Y**2, "poisson", exposure=2).score(FRAME, Y**2)
+    assert saved("pair", pd.DataFrame({"p": Y, "q": -Y}))._state.target_names == ("p", "q")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..estimators.evaluation import HAS_EXPOSURE, TARGET_NAMES
 from ..model.schema import CODE, NUMBER, TEXT, TIMESTAMP, Column, Schema
 from .cells import FLAG, WHOLE, Reading, Spelling, text_reading
 from .sources import Source
@@ -46,8 +45,7 @@ class Layout:
 
     def store(self, model: Any) -> None:
         model.metadata_[KEY] = asdict(self) | {"roles": self.roles._asdict()}
-        if len(self.roles.target) > 1:
-            model.metadata_[TARGET_NAMES] = list(self.roles.target)
+        model._fitted = model._state.with_target_names(self.roles.target)
 
     @classmethod
     def of(cls, model: Any, given: dict[str, Any]) -> Self:
@@ -57,7 +55,7 @@ class Layout:
             parts = {"roles": Roles(**saved["roles"]), "spelling": Spelling(**saved["spelling"])}
             layout = cls(**saved | parts)
         roles = layout.roles.overridden(given)
-        if model.metadata_.get(HAS_EXPOSURE) and not (roles.exposure or given.get("per_unit")):
+        if model._state.has_exposure and not (roles.exposure or given.get("per_unit")):
             rates = ", or pass --per-unit to predict for an exposure of 1" * ("per_unit" in given)
             raise ValueError(
                 f"The model was trained with exposure. Name that column with --exposure{rates}."

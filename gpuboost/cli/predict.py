@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow
 
 from ..estimators.classifier import GPUBoostClassifier
-from ..estimators.evaluation import TARGET_NAMES
 from ..estimators.loading import load_model
 from ..model.schema import NUMBER, TEXT, Column
 from ..objectives.losses import MULTILABEL, OBJECTIVES
@@ -27,7 +26,7 @@ class _Answers:
         self._model, self._probabilities, self._top_k = model, probabilities, top_k
         trees = model._state.model
         self._is_multilabel = OBJECTIVES[trees.objective].task == MULTILABEL
-        targets = model.metadata_.get(TARGET_NAMES, layout.roles.target)
+        targets = model._state.target_names or layout.roles.target
         self._outputs = [f"{quantile:g}" for quantile in trees.quantiles] or list(
             targets if len(targets) == trees.n_outputs else map(str, range(trees.n_outputs))
         )

@@ -10,6 +10,7 @@ import dask.array
 import numpy as np
 
 from ..data.examples import Given
+from ..data.tables import column_names
 from ..estimators import classifier, regressor
 from ..estimators.base import GPUBoostEstimator
 from ..estimators.state import read_state
@@ -91,7 +92,9 @@ class _Distributed(GPUBoostEstimator):
             init_model = local._with_state(init_model._state if known else read_state(init_model))
         results = fit_on_cluster(local, tables, init_model)
         assert results[0].state is not None
-        self._fitted, self.traffic_ = results[0].state, [result.traffic for result in results]
+        # Workers join their targets as arrays, which have no names.
+        self._fitted = results[0].state.with_target_names(column_names(given.y))
+        self.traffic_ = [result.traffic for result in results]
         return self
 
     def to_local(self) -> Any:

@@ -257,9 +257,9 @@ def open_table(X: Any) -> Table:
 
 def column_names(values: Any) -> list[str]:
     """Those of a frame whose columns each have their own name in text, else none."""
-    try:
-        frame = narwhals.from_native(values, pass_through=True)
-    except narwhals.exceptions.DuplicateError:
+    if len(getattr(values, "shape", ())) != 2:
         return []
-    names = frame.columns if isinstance(frame, narwhals.DataFrame) else []
-    return names if all(isinstance(name, str) for name in names) else []
+    is_arrow = isinstance(values, (pyarrow.Table, pyarrow.RecordBatch))
+    names = list(values.column_names if is_arrow else getattr(values, "columns", ()))
+    are_texts = all(isinstance(name, str) for name in names)
+    return names if are_texts and len(set(names)) == len(names) else []

@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin
 from ..backend import Array, gpu_of, open_gpu, to_host
 from ..data.examples import Given
 from ..objectives.losses import MULTICLASS, MULTILABEL, OBJECTIVES
-from .evaluation import NotingEstimator
+from .base import GPUBoostEstimator
 from .tasks import classification_task
 
 
-class GPUBoostClassifier(ClassifierMixin, NotingEstimator):
+class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
     """Gradient boosted trees that predict a label of any type. See docs/parameters.md.
 
     A target of several columns of 0, 1 and missing is multi-label.

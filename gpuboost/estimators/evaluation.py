@@ -1,16 +1,16 @@
 """Scoring a fitted estimator on rows whose targets are known."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
-from ..backend import Device, choose_device
+from ..backend import choose_device
 from ..data.binning import add_statistics
-from ..data.dataset import Dataset, bins_of, open_rows
+from ..data.dataset import bins_of, open_rows
 from ..data.examples import Examples, Given
-from ..data.tables import Table, column_names
+from ..data.tables import Table
 from ..data.targets import read_weights
 from ..inference.prediction import Predictor
 from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUANTITY, RANKING
@@ -19,9 +19,6 @@ from ..objectives.scores import Scores, predictions
 from .base import GPUBoostEstimator
 from .preparation import read_fields
 from .tasks import Task
-
-# In an estimator's `metadata_`. One target's name is not kept, since it outlives a transformation.
-HAS_EXPOSURE, TARGET_NAMES = "gpuboost.has_exposure", "gpuboost.target_names"
 
 _USUAL_METRICS = {
     QUANTITY: ("rmse", "mae"),
@@ -32,28 +29,9 @@ _USUAL_METRICS = {
 }
 
 
-class NotingEstimator(GPUBoostEstimator):
-    """Notes what its trees do not tell, but judging and showing them need."""
-
-    def _fit_given(
-        self,
-        X: Any,
-        given: Given,
-        sets: Sequence[Any],
-        init_model: Any,
-        device: Device | None = None,
-    ) -> Self:
-        super()._fit_given(X, given, sets, init_model, device)
-        if (given.over(X.given) if isinstance(X, Dataset) else given).exposure is not None:
-            self.metadata_[HAS_EXPOSURE] = True
-        if len(names := column_names(given.y)) > 1:
-            self.metadata_[TARGET_NAMES] = names
-        return self
-
-
 def require_exposure(estimator: GPUBoostEstimator, exposure: Any) -> None:
     """Rates that are judged against counts give scores that look plausible, and are wrong."""
-    if exposure is None and estimator.metadata_.get(HAS_EXPOSURE):
+    if exposure is None and estimator._state.has_exposure:
         raise ValueError(
             "The model was trained with exposure. Pass exposure too, or exposure=1 if y is a rate."
         )

@@ -14,7 +14,7 @@ from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
 from ..data.survey import survey
-from ..data.tables import Table
+from ..data.tables import Table, column_names
 from ..model.schema import Schema
 from ..objectives.losses import RANKING
 from ..objectives.scores import Scores, read_offsets
@@ -172,7 +172,9 @@ def prepared_job(
         }
 
         def as_state(outcome: Outcome) -> Fitted:
-            return Fitted(*outcome, task.classes, device.name, settled, {})
+            state = Fitted(*outcome, task.classes, device.name, settled, {})
+            state = state._replace(has_exposure=given.exposure is not None)
+            return state.with_target_names(column_names(given.y))
 
         job = Job(
             device,

@@ -6,11 +6,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from .base import QuantityEstimator
-from .evaluation import NotingEstimator, require_exposure
+from .evaluation import require_exposure
 from .tasks import regression_task
 
 
-class GPUBoostRegressor(RegressorMixin, QuantityEstimator, NotingEstimator):
+class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
     """Gradient boosted trees that predict one or more quantities. See docs/parameters.md."""
 
     _find_task = staticmethod(regression_task)

@@ -3,15 +3,26 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..data.targets import MAX_CLASSES
 from ..model.file import Contents, Path, blaming, read_model
 from ..model.model import Model
-from ..model.shapes import ANYTHING, COUNT, LABEL, REAL, STRING, Keyed, OrNull, Scalar, check_shape
+from ..model.shapes import (
+    ANYTHING,
+    BOOLEAN,
+    COUNT,
+    LABEL,
+    REAL,
+    STRING,
+    Keyed,
+    OrNull,
+    Scalar,
+    check_shape,
+)
 from ..model.validation import Damage, require
 from ..objectives.losses import BINARY, OBJECTIVES, QUANTITY, RANKING
 from ..training.job import History, Outcome
@@ -33,6 +44,7 @@ _DETAILS_SHAPE = {
     "planned": OrNull(COUNT),
     "job_digest": STRING,
 }
+_OPTIONAL_SHAPE = {"has_exposure": BOOLEAN, "target_names": [STRING]}
 _LABEL_TYPE = re.compile(r"[SU]|\|O|\|[biu]1|[<>]([iuf][248]|[mM]8(\[\w+\])?)")
 MOST_LABEL_CHARACTERS = 1 << 24  # NumPy pads every label to the longest
 
@@ -50,10 +62,16 @@ class Fitted(NamedTuple):
     defaults: dict[str, Any]  # what was chosen for the parameters that were None
     metadata: dict[str, Any]
     job_digest: str = ""  # in a checkpoint
+    has_exposure: bool = False
+    target_names: tuple[str, ...] = ()
 
     @property
     def outcome(self) -> Outcome:
         return Outcome(*self[:4])
+
+    def with_target_names(self, names: Sequence[str]) -> Self:
+        """One target's name is not kept, since it outlives a transformation such as a log."""
+        return self._replace(target_names=tuple(names) if len(names) > 1 else ())
 
     def fingerprint(self) -> str:
         labels = None if self.classes is None else list(map(str, self.classes.tolist()))
@@ -135,6 +153,8 @@ def to_contents(fitted: Fitted, parameters: dict[str, Any]) -> Contents:
         "metadata": fitted.metadata,
         "planned": fitted.planned,
         "job_digest": fitted.job_digest,
+        "has_exposure": fitted.has_exposure,
+        "target_names": fitted.target_names,
     }
     masks = [sample.masks.ravel() for sample in fitted.samples if sample.masks is not None]
     return Contents(fitted.model, details, np.concatenate([np.empty(0, np.uint8), *masks]))
@@ -185,6 +205,10 @@ def _check_outputs(model: Model, classes: np.ndarray | None) -> None:
 def from_contents(contents: Contents) -> Fitted:
     model, details, masks = contents
     check_shape(details, _DETAILS_SHAPE, "details")
+    check_shape(details, {k: v for k, v in _OPTIONAL_SHAPE.items() if k in details}, "details")
+    has_exposure, names = details.get("has_exposure", False), tuple(details.get("target_names", ()))
+    one_each = len(set(names)) == len(names) == model.n_outputs
+    require(one_each or not names, "its target names do not suit its outputs")
     _check_parameters(details["parameters"], details["defaults"])
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     _check_outputs(model, classes)
@@ -192,7 +216,7 @@ def from_contents(contents: Contents) -> Fitted:
     planned = details["planned"]
     require(planned is None or planned <= MAX_ROUNDS, "it plans too many rounds")
     rest = details["device"], details["defaults"], details["metadata"], details["job_digest"]
-    return Fitted(model, details["history"], samples, planned, classes, *rest)
+    return Fitted(model, details["history"], samples, planned, classes, *rest, has_exposure, names)
 
 
 def read_state(path: Path) -> Fitted:

@@ -29,6 +29,7 @@ class OrNull(NamedTuple):
 
 ANYTHING = Scalar("anything", lambda v: True)
 STRING = Scalar("text", lambda v: type(v) is str)
+BOOLEAN = Scalar("true or false", lambda v: type(v) is bool)
 COUNT = Scalar("a count", lambda v: type(v) is int and 0 <= v < 2**63)
 REAL = Scalar("a number", lambda v: type(v) is float or (type(v) is int and abs(v) < 2**64))
 LABEL = Scalar("text or a number", lambda v: isinstance(v, (str, int, float)))

@@ -9,7 +9,6 @@ from typing import Any
 from matplotlib import rcParams
 
 from ..estimators.base import GPUBoostEstimator
-from ..estimators.evaluation import TARGET_NAMES
 from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES
 
 LONGEST = 44  # characters
@@ -91,8 +90,8 @@ def output_names(model: GPUBoostEstimator) -> list[str]:
     task = task_of(model)
     if task in (BINARY, MULTICLASS):
         return [str(key) for key in output_keys(model)]
-    if TARGET_NAMES in model.metadata_:
-        return list(model.metadata_[TARGET_NAMES])
+    if model._state.target_names:
+        return list(model._state.target_names)
     word = "quantile" if model._state.model.quantiles else "output"
     return [f"{'label' if task == MULTILABEL else word} {key}" for key in output_keys(model)]
 
