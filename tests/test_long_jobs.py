@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_predict
 
 from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor, cv, load_model
+from gpuboost.estimators import state
 
 from .tables import make_frame, make_rows
 
@@ -226,3 +228,13 @@ def test_a_checkpoint_knows_of_exposure_and_target_names(tmp_path):
     with pytest.raises(ValueError, match="trained with exposure"):
         saved("rates", Y**2, "poisson", exposure=2).score(FRAME, Y**2)
     assert saved("pair", pd.DataFrame({"p": Y, "q": -Y}))._state.target_names == ("p", "q")
+
+
+def test_each_checkpoint_is_read_once_and_answers_for_itself(tmp_path):
+    new, old = (Checkpoint(tmp_path / name, rounds=1) for name in ("new", "old"))
+    model = GPUBoostRegressor(n_estimators=1, callbacks=[old]).fit(FRAME, Y)
+    with mock.patch.object(state, "read_model", wraps=state.read_model) as read:
+        model.fit(FRAME, Y)
+    assert read.call_count == 1
+    with pytest.raises(ValueError, match="old is not a checkpoint of this fit"):
+        model.set_params(callbacks=[new, old]).fit(FRAME, -Y)

@@ -88,11 +88,12 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
             is_estimator = isinstance(init_model, GPUBoostEstimator)
             initial = init_model._state if is_estimator else read_state(os.fspath(init_model))
         checkpoints = [each for each in self.callbacks or () if isinstance(each, Checkpoint)]
-        saved = next((read_state(c.path) for c in checkpoints if os.path.exists(c.path)), None)
+        states = [checkpoint.read() for checkpoint in checkpoints]
+        saved = next(filter(None, states), None)
         seed = saved.samples[-1].seed if saved else None
         with prepared_job(self, X, given, sets, initial, seed, device) as (job, as_state):
-            for checkpoint in checkpoints:
-                checkpoint.start(job, saved.job_digest if saved else None)
+            for checkpoint, state in zip(checkpoints, states, strict=True):
+                checkpoint.start(job, state)
             try:
                 self._fitted = as_state(train(job, saved.outcome if saved else None))
             except Interrupted as interruption:

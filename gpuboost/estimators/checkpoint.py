@@ -37,17 +37,20 @@ class Checkpoint:
     def __repr__(self) -> str:
         return f"Checkpoint({os.fspath(self.path)!r})"
 
-    def start(self, job: Job, saved_digest: str | None) -> None:
+    def read(self) -> Fitted | None:
+        return read_state(self.path) if os.path.exists(self.path) else None
+
+    def start(self, job: Job, saved: Fitted | None) -> None:
         """Refuse a file from another job, and a place that cannot be written, before any work."""
         self._last_saved, self._job_digest = time.monotonic(), _digest(job)
-        if saved_digest not in (None, self._job_digest):
+        if saved and saved.job_digest != self._job_digest:
             raise ValueError(
                 f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or parameters "
                 "differ. Delete it, or give Checkpoint another path."
             )
-        if os.path.exists(self.path) and (own := read_state(self.path)).job_digest == saved_digest:
+        if saved:
             with blaming(self.path):
-                _check_resumable(own, job)
+                _check_resumable(saved, job)
         if not os.access(os.path.dirname(os.path.abspath(self.path)), os.W_OK):
             raise OSError(f"The folder of the checkpoint {os.fspath(self.path)} cannot be written.")
 
