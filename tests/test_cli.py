@@ -305,3 +305,8 @@ def test_doctor_compiles_for_the_cards_named(monkeypatch):
     assert json.loads(run("doctor", "--compile", "75,8.9,100", "--json").stdout)["cubins"] == 7
     assert asked == [(7, 5), (8, 9), (10, 0)]
     assert "75 up" in error_of("doctor", "--compile", "T4")
+
+
+def test_a_misleading_name_is_refused_before_training(frame):
+    [line] = invoke(*training("data.csv", "-o", "m.json")).stderr.splitlines()
+    assert "use `export`" in line

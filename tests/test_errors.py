@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor
 
 X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
 
@@ -123,3 +123,34 @@ def test_a_failed_fit_keeps_the_earlier_one():
     with pytest.raises(ValueError, match="nan"):
         model.fit(X, [np.nan] * 4)
     assert model.fingerprint() == expected
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method", "name", "advice"),
+    [
+        (GPUBoostRegressor, "fit", "verbose", "constructor"),
+        (GPUBoostClassifier, "fit", "xgb_model", "init_model="),
+        (GPUBoostRegressor, "predict", "output_margin", "raw_scores"),
+        (GPUBoostClassifier, "predict", "output_margin", "decision_function"),
+        (GPUBoostClassifier, "predict_proba", "iteration_range", "staged_predict"),
+    ],
+)
+def test_xgboosts_arguments_get_advice(estimator, method, name, advice):
+    with pytest.raises(TypeError, match=f"{method} takes no {name}=.*{advice}"):
+        getattr(estimator(), method)(X, **{name: False})
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("load_model", "gpuboost.load_model"), ("get_booster", "export")]
+)
+def test_xgboosts_methods_are_absent_but_get_advice(name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(GPUBoostRegressor(), name)
+
+
+@pytest.mark.parametrize("name", ["m.json", "m.ubj", "m.ONNX"])
+def test_a_model_file_is_not_named_for_another_format(name, tmp_path):
+    for write in GPUBoostRegressor(n_estimators=1).fit(X, Y).save_model, Checkpoint:
+        with pytest.raises(ValueError, match="use `export`"):
+            write(tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -14,6 +14,7 @@ from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.loading import load_model
+from ..model.file import check_model_name
 from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
 from ..training.parameters import Parameters, check_values
 from .cells import FLAG, WHOLE, Reading, Spelling
@@ -145,6 +146,7 @@ def _checkpoint_path(given: dict[str, Any]) -> Path:
 def _check_outputs(given: dict[str, Any], sources: Sequence[Source]) -> None:
     inputs = [given["config"], given["init_model"], *(path for s in sources for path in s.paths)]
     check_output(given["output"], inputs)
+    check_model_name(given["output"])
     check_output(_checkpoint_path(given), [*inputs, given["output"]])
 
 

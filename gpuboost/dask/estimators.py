@@ -13,6 +13,7 @@ from ..data.examples import Given
 from ..data.tables import column_names
 from ..estimators import classifier, regressor
 from ..estimators.base import GPUBoostEstimator
+from ..estimators.habits import advising
 from ..estimators.state import read_state
 from ..objectives.metrics import needs_all_rows
 from ..training.parameters import check_values
@@ -118,6 +119,7 @@ class _Distributed(GPUBoostEstimator):
         ]
         return dask.array.concatenate(blocks)
 
+    @advising
     def predict(self, X: Any, **options: Any) -> Any:
         return self._lazily("predict", X, **options)
 
@@ -133,6 +135,7 @@ class GPUBoostClassifier(_Distributed, classifier.GPUBoostClassifier):
 
     _local_type = classifier.GPUBoostClassifier
 
+    @advising
     def predict_proba(self, X: Any, *, base_margin: Any = None) -> Any:
         return self._lazily("predict_proba", X, base_margin=base_margin)
 

@@ -16,11 +16,12 @@ from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..inference.description import importance, node_table
 from ..inference.scoring import Scoring, shown_values
-from ..model.file import Path, write_model
+from ..model.file import Path, check_model_name, write_model
 from ..training.parameters import Parameters, check_names, check_values
 from ..training.rounds import Interrupted, train
 from ..training.session import OUT_OF_BAG
 from .checkpoint import Checkpoint
+from .habits import Absent, advising
 from .preparation import prepared_job
 from .state import Fitted, read_state, to_contents
 from .tasks import Task
@@ -29,6 +30,7 @@ from .tasks import Task
 class GPUBoostEstimator(BaseEstimator, Parameters):
     _fitted: Fitted
     _find_task: Callable[..., Task]
+    load_model, get_booster, evals_result = Absent(), Absent(), Absent()
 
     @wraps(Parameters.__init__)  # type: ignore[misc]
     def __init__(self, **parameters: Any) -> None:
@@ -48,6 +50,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
+    @advising
     def fit(
         self,
         X: Any,
@@ -181,6 +184,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
     def save_model(self, path: Path) -> None:
         """Write one file that `load_model` opens on any machine."""
+        check_model_name(path)
         write_model(path, to_contents(self._state, self.get_params()))
 
     @property
@@ -245,6 +249,7 @@ def _flat(values: Array) -> Array:
 
 
 class QuantityEstimator(GPUBoostEstimator):
+    @advising
     def predict(self, X: Any, *, exposure: Any = None, base_margin: Any = None) -> Array:
         """A column for each output or quantile, if there are several. Exposure defaults to 1."""
         return _flat(self._scoring().predictions(X, Given(None, None, exposure, base_margin)))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..data.sums import sum_pairs
 from ..kernels.portable.sums import checksum_cells
-from ..model.file import Path, blaming
+from ..model.file import Path, blaming, check_model_name
 from ..model.validation import require
 from ..objectives.start import weights_of
 from ..training.booster import leaf_width
@@ -31,6 +31,7 @@ class Checkpoint:
     def __init__(self, path: Path, seconds: float = 60.0, rounds: int | None = None) -> None:
         if not seconds >= 0 or not (rounds is None or rounds >= 1):
             raise ValueError("Checkpoint needs seconds of 0 or more, and rounds of 1 or more.")
+        check_model_name(path)
         self.path, self.seconds, self.rounds = path, seconds, rounds
         self._last_saved, self._job_digest = 0.0, ""
 

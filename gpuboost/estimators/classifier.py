@@ -10,6 +10,7 @@ from ..backend import Array, gpu_of, open_gpu, to_host
 from ..data.examples import Given
 from ..objectives.losses import MULTICLASS, MULTILABEL, OBJECTIVES
 from .base import GPUBoostEstimator
+from .habits import advising
 from .tasks import classification_task
 
 
@@ -55,9 +56,11 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
             return scores[:, 1] - scores[:, 0]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @advising
     def predict(self, X: Any, *, base_margin: Any = None) -> Array:
         return self._labels(self._scoring().raw_scores(X, Given(base_margin=base_margin)))
 
+    @advising
     def predict_proba(self, X: Any, *, base_margin: Any = None) -> Array:
         """A column for each of `classes_`."""
         return self._scoring().predictions(X, Given(base_margin=base_margin))

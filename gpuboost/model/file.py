@@ -47,6 +47,11 @@ _HEADER_SHAPE = {
     "details": ANYTHING,
     "schema": SCHEMA_SHAPE,
 }
+_EXPORTS = {
+    ".json": "format 'xgboost'",
+    ".ubj": "format 'xgboost' and a name that ends in .json",
+    ".onnx": "format 'onnx'",
+}
 _TOO_DEEP = f"its header is nested more than {DEEPEST} deep"
 
 Path = str | os.PathLike[str]
@@ -60,6 +65,15 @@ class Contents(NamedTuple):
     model: Model
     details: dict[str, Any]  # the estimator's own, as JSON
     row_masks: np.ndarray  # the packed samples that a seed alone does not give
+
+
+def check_model_name(path: Path) -> None:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in _EXPORTS:
+        raise ValueError(
+            f"{os.fspath(path)} would hold gpuboost's own format, which is not {suffix}. End the "
+            f"name in .gpb; for another library, use `export` with {_EXPORTS[suffix]}."
+        )
 
 
 def write_model(path: Path, contents: Contents) -> None:
