@@ -197,6 +197,14 @@ def test_exposure_and_target_names_are_kept(client):
         model.to_local().score(FRAME, Y**2)
 
 
+def test_a_target_is_refused_as_a_feature_only_if_every_partition_has_it(client):
+    frame = dd.from_pandas(FRAME[["count"]].assign(y=np.arange(1500.0)), 3)
+    frame, model = frame[frame["y"] >= 500], GPUBoostRegressor(n_estimators=1)
+    with pytest.raises(ValueError, match="Column 'y' is the target"):
+        model.fit(frame, frame["y"])
+    assert model.fit(frame, frame["y"].clip(upper=1400)).columns_ == ["count", "y"]
+
+
 def test_ordinary_collections(client):
     frame = dd.from_pandas(FRAME.assign(y=Y, years=EXPOSURE), 4)
     X, settings = frame[list(FRAME.columns)], {"objective": "poisson", "n_estimators": 2}

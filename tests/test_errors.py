@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
@@ -154,3 +155,18 @@ def test_a_model_file_is_not_named_for_another_format(name, tmp_path):
         with pytest.raises(ValueError, match="use `export`"):
             write(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("library", [pd, polars])
+@pytest.mark.parametrize("target", ["claims", "kind", ["late", "flag"]])
+def test_a_target_among_the_features_is_refused(library, target):
+    columns = {"claims": Y, "kind": list("abab"), "late": [1, None, 0, 1], "flag": Y}
+    frame, name = library.DataFrame(columns), target if isinstance(target, str) else target[0]
+    with pytest.raises(ValueError, match=f"Column '{name}' is the target"):
+        GPUBoostClassifier(n_estimators=1).fit(frame, frame[target])
+
+
+def test_a_target_may_share_a_name_or_values_with_a_feature():
+    frame = pd.DataFrame({"sales": [1.0, 2, 3, 4]})
+    for y in frame["sales"].shift(-1, fill_value=4), frame["sales"].rename("other"):
+        assert GPUBoostRegressor(n_estimators=1).fit(frame, y).columns_ == ["sales"]

@@ -10,10 +10,11 @@ import dask.array
 import numpy as np
 
 from ..data.examples import Given
-from ..data.tables import column_names
+from ..data.tables import column_names, open_table
 from ..estimators import classifier, regressor
 from ..estimators.base import GPUBoostEstimator
 from ..estimators.habits import advising
+from ..estimators.leakage import copied_targets, named_frame, refuse_copies
 from ..estimators.state import read_state
 from ..objectives.metrics import needs_all_rows
 from ..training.parameters import check_values
@@ -59,6 +60,23 @@ def _partitions(X: Any, given: Given) -> list[Any]:
     ]
 
 
+def _copied_in(X: Any, y: Any) -> list[Any]:
+    return copied_targets(open_table(X), y) if len(X) and len(y) else list(X.columns)
+
+
+def _copied_targets(X: Any, y: Any) -> list[Any]:
+    """Those of every partition. Nothing is computed unless X has a target's name."""
+    targets = named_frame(y)
+    names = (
+        [] if targets is None else [n for n in targets.columns if n in getattr(X, "columns", ())]
+    )
+    if not names:
+        return []
+    pieces = _pieces(X[names], X, "X"), _pieces(y, X, "y")
+    found = dask.compute(*map(dask.delayed(_copied_in), *pieces))
+    return [name for name in names if all(name in own for own in found)]
+
+
 def check_distributable(estimator: Any, given: Given) -> None:
     request = estimator.eval_metric
     local_only = {
@@ -88,7 +106,9 @@ class _Distributed(GPUBoostEstimator):
         check_distributable(self, given)
         tables = [_partitions(*each) for each in ((X, given), *sets)]
         local = self._local_type(**self.get_params())
-        if init_model is not None:
+        if init_model is None:
+            refuse_copies(_copied_targets(X, given.y))
+        else:
             known = isinstance(init_model, GPUBoostEstimator)
             init_model = local._with_state(init_model._state if known else read_state(init_model))
         results = fit_on_cluster(local, tables, init_model)

@@ -22,6 +22,7 @@ from ..objectives.start import class_weights, find_start, weights_of
 from ..training.booster import leaf_width
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
+from .leakage import copied_targets, refuse_copies
 from .state import Fitted
 from .tasks import Task
 
@@ -147,9 +148,11 @@ def prepared_job(
         else:
             task = task_for(given.y, n_rows, weights, device)
         fields = read_fields(given, n_rows, task, weights, device)
-        schema = (
-            initial.model.schema if initial else _find_schema(estimator, table, weights, device)
-        )
+        if initial:
+            schema = initial.model.schema
+        else:
+            refuse_copies(copied_targets(table, given.y))
+            schema = _find_schema(estimator, table, weights, device)
         training = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
         training = _with_class_weights(training, estimator, task, device)
         validation = {
