@@ -1,19 +1,9 @@
-"""Telling which cells are dates, and the formats that one of them could be written in."""
+"""The formats that a date could be written in."""
 
 import re
 
-_MONTH = (
-    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember|t)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?)"
-)
-_WEEKDAY = "((mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun)"
-_DAY = r"\d\d?(st|nd|rd|th)?"
-LIKE_A_DATE = (
-    rf"(?i)^({_WEEKDAY},? )?(\d{{4}}[-/.](\d\d?|{_MONTH})[-/.]\d\d?"
-    r"|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
-    rf"|{_DAY}[-/. ]+{_MONTH}[-/. ,]+(\d\d){{1,2}}|\d\d{_MONTH}\d{{4}}"
-    rf"|{_MONTH}[-. ]+{_DAY}[-, ]+\d{{4}})($|[ T,:]+\d\d?:)"
-)
+from ..estimators.lookalikes import MONTH, WEEKDAY
+
 _DATE_AND_CLOCK = re.compile(
     r"(?i)(?P<date>[^%]*?\d[ T,:]+|[^%:]*$)(?P<hour>\d\d?:\d\d(?P<second>:\d\d(?P<part>\.\d+)?)?"
     r"(?P<half> ?[ap]m)?(?P<zone> ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?"
@@ -37,8 +27,8 @@ def date_formats(cell: str) -> list[str]:
     if found is None:
         return []
     date = re.sub(r"\d{4}", "%Y", found["date"])
-    date = re.sub(f"(?i)^{_WEEKDAY}", lambda day: "%a" if len(day[0]) == 3 else "%A", date)
-    date, n_numbers = re.subn(r"\d\d?", "%{}", re.sub(f"(?i){_MONTH}", "%b", date))
+    date = re.sub(f"(?i)^{WEEKDAY}", lambda day: "%a" if len(day[0]) == 3 else "%A", date)
+    date, n_numbers = re.subn(r"\d\d?", "%{}", re.sub(f"(?i){MONTH}", "%b", date))
     orders = _ORDERS.get(n_numbers, [])
     if n_numbers == 2 and "%b" in date:
         orders = ["dy"]

@@ -6,18 +6,12 @@ from collections.abc import Collection, Sequence
 from pyarrow import compute
 
 from ..data.values import ISO_DATE
+from ..estimators.lookalikes import LIKE_A_DATE, LIKE_A_NUMBER
 from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
 from . import cells
 from .cells import FLAG, WHOLE, Reading, Spelling, Texts, matches
-from .dates import LIKE_A_DATE, date_formats
+from .dates import date_formats
 from .sources import Source
-
-# In any country's spelling, perhaps with a currency, a percent sign or an accountant's minus.
-_LIKE_A_NUMBER = (
-    "^[-+\u2212(]?[$€£¥]?\\s?[-\u2212]?"
-    "(\\d+([.,'\u2019 \u00a0\u202f]\\d{2,3})*([.,]\\d*)?|[.,]\\d+)"
-    "([eE][-+]?\\d+)?[ \u00a0]?[$€£¥%)-]?$"
-)
 
 
 def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
@@ -71,7 +65,7 @@ class _Evidence:
         if self._spelling.date_format:
             own = cells.parse(texts, Reading(TIMESTAMP, self._spelling.date_format), self._spelling)
             is_date = compute.or_(is_date, own.is_valid())
-        is_number = compute.and_not(matches(texts, _LIKE_A_NUMBER), is_date)
+        is_number = compute.and_not(matches(texts, LIKE_A_NUMBER), is_date)
         self._alike[TIMESTAMP] += is_date.true_count
         self._alike[TIME] += matches(texts, cells.TIME_OF_DAY).true_count
         self._alike[NUMBER] += is_number.true_count

@@ -13,7 +13,7 @@ from ..backend import Array, Device, choose_device
 from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
-from ..data.survey import survey
+from ..data.survey import declared_positions, survey
 from ..data.tables import Table, column_names
 from ..model.schema import Schema
 from ..objectives.losses import RANKING
@@ -23,6 +23,7 @@ from ..training.booster import leaf_width
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
 from .leakage import copied_targets, refuse_copies
+from .lookalikes import warn_of_lookalikes
 from .state import Fitted
 from .tasks import Task
 
@@ -88,7 +89,10 @@ def _find_schema(
 ) -> Schema:
     if isinstance(table, Dataset):
         return table.schema_for(parameters.max_bin, parameters.categorical_features)
-    return survey(table, weights, parameters.categorical_features, int(parameters.max_bin), device)
+    declared = parameters.categorical_features
+    schema = survey(table, weights, declared, int(parameters.max_bin), device)
+    warn_of_lookalikes(schema, declared_positions(declared, table))
+    return schema
 
 
 def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
