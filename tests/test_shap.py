@@ -62,6 +62,16 @@ def test_values_are_shapley_values(depth):
         assert values[index, :-1] == pytest.approx(brute_force(model, frame.iloc[index]), abs=1e-12)
 
 
+def test_each_edge_finds_the_last_on_its_column():
+    model = GPUBoostRegressor(n_estimators=4, max_depth=0).fit(FRAME, Y**3)._state.model
+    paths = shap._find_paths(model.forest, model.sources)
+    assert paths.depth.max() > 10
+    for node, above in enumerate(paths.parent):
+        while paths.depth[above] and paths.player[above] != paths.player[node]:
+            above = paths.parent[above]
+        assert paths.earlier[node] == above
+
+
 def test_a_columns_calendar_parts_are_one_player():
     when = pd.Series(pd.date_range("2026-01-01", periods=24 * 28, freq="h"))
     frame = pd.DataFrame({"when": when, "x": np.arange(len(when)) % 5 % 2})

@@ -1,6 +1,5 @@
 """Each column's contribution to each raw score, weighing a tree's branches by their cover."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,24 +27,48 @@ class _Paths(NamedTuple):
     most_players: int
 
 
+def _spans(parent: np.ndarray, levels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node's subtree begins and ends, when the nodes are listed depth first."""
+    size, begin = np.ones_like(parent), np.empty_like(parent)
+    for nodes in reversed(levels[1:]):
+        size[parent[nodes[::2]]] += size[nodes[::2]] + size[nodes[1::2]]
+    begin[levels[0]] = levels[0]
+    for nodes in levels[1:]:
+        begin[nodes] = begin[parent[nodes]] + 1
+        begin[nodes[1::2]] += size[nodes[::2]]
+    return begin, begin + size
+
+
+def _find_earlier(
+    player: np.ndarray, begin: np.ndarray, end: np.ndarray, root: np.ndarray
+) -> np.ndarray:
+    """One player's spans nest like brackets, so each is in the last opened one level out."""
+    n_nodes = len(player)
+    opens, closes = player * n_nodes + begin, player * n_nodes + end
+    nodes, turn = np.argsort(opens), np.arange(n_nodes)
+    nesting = turn - np.searchsorted(np.sort(closes), opens[nodes], "right")
+    keys = nesting * n_nodes + turn
+    ordered = np.sort(keys)
+    around = ordered[np.searchsorted(ordered, keys - n_nodes) - 1] % n_nodes
+    earlier = np.empty_like(nodes)
+    earlier[nodes] = np.where(nesting > 0, nodes[around], root[nodes])
+    return earlier
+
+
 def _find_paths(forest: Forest, sources: np.ndarray) -> _Paths:
-    n_nodes, left, levels = len(forest.column), forest.left, forest.levels
+    n_nodes, levels, splits = len(forest.column), forest.levels, np.flatnonzero(forest.is_split)
     parent, player = np.arange(n_nodes), np.full(n_nodes, -1)
-    earlier, depth, n_players = (
-        parent.copy(),
-        np.zeros(n_nodes, np.int64),
-        np.zeros(n_nodes, np.int64),
-    )
+    left = forest.left[splits]
+    for children in left, left + 1:
+        parent[children], player[children] = splits, sources[forest.column[splits]]
+    earlier = _find_earlier(player, *_spans(parent, levels), forest.starts[forest.tree])
+    depth, n_players = np.zeros((2, n_nodes), np.int64)
     share, reach = np.ones(n_nodes), np.ones(n_nodes)
-    for index, (above, nodes) in enumerate(pairwise(levels), 1):
-        parents = np.repeat(above[left[above] != above], 2)
-        parent[nodes], player[nodes], depth[nodes] = parents, sources[forest.column[parents]], index
-        found = parents
-        for _ in range(index - 1):
-            found = np.where(player[found] == player[nodes], found, parent[found])
+    for index, nodes in enumerate(levels[1:], 1):
+        parents, found = parent[nodes], earlier[nodes]
         cover = np.maximum(forest.cover[nodes], 1e-300).reshape(-1, 2)
         ratio = (cover / cover.sum(axis=1, keepdims=True)).ravel()
-        earlier[nodes], n_players[nodes] = found, n_players[parents] + (depth[found] == 0)
+        depth[nodes], n_players[nodes] = index, n_players[parents] + (depth[found] == 0)
         share[nodes], reach[nodes] = (
             np.maximum(share[found] * ratio, 1e-300),
             reach[parents] * ratio,
