@@ -310,3 +310,20 @@ def test_doctor_compiles_for_the_cards_named(monkeypatch):
 def test_a_misleading_name_is_refused_before_training(frame):
     [line] = invoke(*training("data.csv", "-o", "m.json")).stderr.splitlines()
     assert "use `export`" in line
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda saved: saved.pop("roles"), "has no 'roles'"),
+        (lambda saved: saved["spelling"].update(missing=3), "['missing'] is not a list"),
+        (lambda saved: saved.update(labels=["no"]), "labels are miscounted"),
+    ],
+)
+def test_a_damaged_layout_is_blamed_on_the_model_file(frame, change, fault):
+    train("data.csv")
+    model = load_model("m.gpb")
+    change(model.metadata_["command_line"])
+    model.save_model("m.gpb")
+    line = error_of("predict", "m.gpb", "data.csv")
+    assert "m.gpb is damaged" in line and fault in line

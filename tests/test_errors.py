@@ -170,3 +170,16 @@ def test_a_target_may_share_a_name_or_values_with_a_feature():
     frame = pd.DataFrame({"sales": [1.0, 2, 3, 4]})
     for y in frame["sales"].shift(-1, fill_value=4), frame["sales"].rename("other"):
         assert GPUBoostRegressor(n_estimators=1).fit(frame, y).columns_ == ["sales"]
+
+
+def test_no_rows_to_predict():
+    with pytest.raises(ValueError, match="X is empty"):
+        GPUBoostRegressor(n_estimators=1).fit(X, Y).predict([])
+
+
+def test_the_limits_of_exposure_are_named():
+    model = GPUBoostRegressor(n_estimators=1, objective="poisson")
+    with pytest.raises(ValueError, match=r"1e-99 in row 0\. It must be from 1e-50 to 1e50"):
+        model.fit(X, Y, exposure=1e-99)
+    with pytest.raises(ValueError, match="must be from 0 to 1e50"):
+        model.fit(X, Y).predict(X, exposure=-1)

@@ -121,6 +121,17 @@ def test_commands(command, output, folder):
     assert contents(folder) == before
 
 
+def test_a_full_temporary_folder_is_named(folder):
+    frame, y = make_frame(600)
+    frame[["count"]].assign(y=y).to_csv("rows.csv", index=False)
+    before = contents(folder)
+    with room_for(1000):
+        line = error_of("train", "rows.csv", "--target", "y", "-o", "model.gpb")
+    assert line.startswith(f"Error: {folder / 'gpuboost-'}")
+    assert line.endswith(f"rows.parquet: {NO_ROOM}.")
+    assert contents(folder) == before
+
+
 def test_a_full_kernel_cache_costs_only_time(tmp_path):
     program = (
         "import resource, gpuboost; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"

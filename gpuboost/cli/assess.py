@@ -18,7 +18,7 @@ from .sources import open_source
 @contextmanager
 def _labelled_rows(given: dict[str, Any]) -> Iterator[tuple[Any, Table, Given]]:
     model = load_model(given["model"])
-    layout, schema = Layout.of(model, given), model._state.model.schema
+    layout, schema = Layout.of(model, given["model"], given), model._state.model.schema
     if not layout.roles.target:
         raise ValueError(f"{given['model']} does not record its target's name. Pass --target.")
     source = open_source(given["data"], [*expected_names(schema), *layout.roles.target], given)

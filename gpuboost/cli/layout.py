@@ -6,7 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..model.file import Path, blaming
 from ..model.schema import CODE, NUMBER, TEXT, TIMESTAMP, Column, Schema
+from ..model.shapes import BOOLEAN, STRING, Keyed, OrNull, check_shape
+from ..model.validation import require
 from .cells import FLAG, WHOLE, Reading, Spelling, text_reading
 from .sources import Source
 
@@ -35,6 +38,20 @@ class Roles(NamedTuple):
         return type(self)(*map(source.listed, self, options))
 
 
+_SHAPE = {
+    "roles": {role: [STRING] for role in Roles._fields},
+    "spelling": {
+        "decimal": STRING,
+        "thousands": STRING,
+        "date_format": OrNull(STRING),
+        "missing": [STRING],
+    },
+    "date_formats": Keyed(STRING),
+    "is_from_csv": BOOLEAN,
+    "labels": OrNull([STRING]),
+}
+
+
 @dataclass(frozen=True)
 class Layout:
     roles: Roles = field(default_factory=Roles)
@@ -48,12 +65,17 @@ class Layout:
         model._fitted = model._state.with_target_names(self.roles.target)
 
     @classmethod
-    def of(cls, model: Any, given: dict[str, Any]) -> Self:
+    def of(cls, model: Any, path: Path, given: dict[str, Any]) -> Self:
         """A model's layout under the options given now. One trained from Python has none."""
         layout = cls()
-        if saved := model.metadata_.get(KEY):
-            parts = {"roles": Roles(**saved["roles"]), "spelling": Spelling(**saved["spelling"])}
-            layout = cls(**saved | parts)
+        if KEY in model.metadata_:
+            saved, classes = model.metadata_[KEY], model._state.classes
+            with blaming(path):
+                check_shape(saved, _SHAPE, f"metadata_[{KEY!r}]")
+                roles, spelling = Roles(**saved["roles"]), Spelling(**saved["spelling"])
+                layout = cls(**saved | {"roles": roles, "spelling": spelling})
+                n_classes = 0 if classes is None else len(classes)
+                require(len(layout.labels or ()) in (0, n_classes), "its labels are miscounted")
         roles = layout.roles.overridden(given)
         if model._state.has_exposure and not (roles.exposure or given.get("per_unit")):
             rates = ", or pass --per-unit to predict for an exposure of 1" * ("per_unit" in given)

@@ -82,7 +82,7 @@ def _scored(
 
 def run_predict(given: dict[str, Any]) -> None:
     model = load_model(given["model"])
-    layout, schema = Layout.of(model, given), model._state.model.schema
+    layout, schema = Layout.of(model, given["model"], given), model._state.model.schema
     answers = _Answers(model, layout, given["probabilities"], given["top_k"])
     source = open_source(given["data"], expected_names(schema), given)
     if given["output"]:

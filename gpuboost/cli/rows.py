@@ -14,6 +14,7 @@ from pyarrow.parquet import ParquetWriter
 
 from ..data.examples import Given
 from ..data.parquet import ParquetTable, open_files
+from ..kernels.files import write_atomically
 from ..model.schema import NUMBER, TEXT, Schema
 from .cells import Reading, Spelling, read_cells
 from .layout import Layout, Roles, label_reading
@@ -82,7 +83,10 @@ def _spool(reader: Reader, names: Sequence[str], path: str) -> None:
     first = next(batches, None)
     if first is None:
         raise ValueError(f"{reader.source.title} has a header but no rows.")
-    with ParquetWriter(path, first.schema, write_statistics=False) as writer:
+    with (
+        write_atomically(path) as stream,
+        ParquetWriter(stream, first.schema, write_statistics=False) as writer,
+    ):
         writer.write_batch(first)
         for batch in batches:
             writer.write_batch(batch)

@@ -208,7 +208,7 @@ def _continue(
     if given["scheduler"]:
         raise ValueError("--init-model cannot be used with --scheduler.")
     model = load_model(given["init_model"])
-    layout = Layout.of(model, given)
+    layout = Layout.of(model, given["init_model"], given)
     schema, classes = model._state.model.schema, model._state.classes
     expected = [*expected_names(schema), *layout.roles.target]
     titles = filter(None, (given["data"], given["validation"]))

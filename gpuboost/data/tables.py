@@ -157,6 +157,8 @@ class SparseTable(Table):
 
 
 def _check_array(array: Any) -> None:
+    if array.shape == (0,):
+        raise ValueError("X is empty: it has no rows.")
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "

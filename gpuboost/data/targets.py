@@ -97,9 +97,10 @@ def read_exposure(values: Any, n_rows: int, device: Device, zero_allowed: bool) 
     if values is None:
         return None
     exposure = read_numbers(values, n_rows, "exposure", device)
-    reason = "It must be positive, and at most 1e50. In training, leave out rows with none."
-    too_small = exposure < (0 if zero_allowed else 1e-50)
-    refuse(too_small | (exposure > 1e50), exposure, "exposure", reason)
+    least = 0 if zero_allowed else 1e-50
+    advice = "" if zero_allowed else " In training, leave out rows with none."
+    reason = f"It must be from {least} to 1e50.{advice}"
+    refuse((exposure < least) | (exposure > 1e50), exposure, "exposure", reason)
     return exposure
 
 
