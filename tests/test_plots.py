@@ -205,6 +205,20 @@ def test_dependence_of_each_class_on_an_array(classifier, convert, position):
     np.testing.assert_allclose([line.get_ydata() for line in ax.lines[:6:2]], expected.T)
 
 
+def test_an_output_looks_the_same_in_every_dependence_plot():
+    number, level = np.arange(200) % 7, np.arange(200) % 2
+    X = pd.DataFrame({"number": number, "level": pd.Categorical(level)})
+    y = np.column_stack([number] * 2 + [number + level] * 4 + [level] * 2)
+    model, looks = GPUBoostRegressor(**SMALL).fit(X, y), []
+    for column in X:
+        legend = plots.plot_partial_dependence(model, X, column, ax=axes()).get_legend()
+        styles = [(line.get_color(), line.get_marker()) for line in legend.legend_handles]
+        looks.append(dict(zip(texts(legend.get_texts()), styles, strict=True)))
+    both = looks[0] | looks[1]
+    assert both == looks[1] | looks[0]
+    assert len(set(both.values())) == 8
+
+
 def test_a_sample_is_spread_over_the_table_and_keeps_its_margins():
     X = np.c_[np.arange(2000.0), np.arange(2000) % 2]
     model = GPUBoostRegressor(**SMALL).fit(X, 50 * X[:, 1], base_margin=-X[:, 0])

@@ -26,6 +26,8 @@ from .labels import column_names, find_output, fit, output_label, output_names, 
 from .sample import Sample
 
 _UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
+_FILLS = "full", "none", "left", "right", "top", "bottom"
+_DASHES = "-", "--", "-."  # dots are for missing values
 
 
 def _common_levels(codes: np.ndarray, count: int) -> np.ndarray:
@@ -60,23 +62,38 @@ def _mean_predictions(
     return np.reshape(means, (len(rows), -1))[:, -n_outputs:]  # of two classes, the second
 
 
-def _draw_levels(ax: Axes, means: np.ndarray) -> list[Any]:
+def _style(output: int) -> dict[str, Any]:
+    """An output looks the same in every panel. Those that share a colour differ in marker."""
+    lap, place = divmod(output, len(COLOURS))
+    fill, shift = divmod(lap, len(MARKERS))
+    return {
+        "color": COLOURS[place],
+        "marker": MARKERS[(place + shift) % len(MARKERS)],
+        "fillstyle": _FILLS[fill % len(_FILLS)],
+        "linestyle": _DASHES[lap % len(_DASHES)],
+    }
+
+
+def _draw_levels(ax: Axes, means: np.ndarray, outputs: np.ndarray) -> list[Any]:
     ax.grid(axis="y", color=PALE)
     ax.set_axisbelow(True)
+    unjoined: dict[str, Any] = {"linestyle": ""}
     return [
-        ax.plot(values, range(len(values)), linestyle="", marker=marker, color=colour)[0]
-        for values, marker, colour in zip(means.T, MARKERS, COLOURS, strict=False)
+        ax.plot(values, range(len(values)), **(_style(output) | unjoined))[0]
+        for values, output in zip(means.T, outputs, strict=True)
     ]
 
 
-def _draw_curves(ax: Axes, grid: np.ndarray, means: np.ndarray, is_time: bool) -> list[Any]:
+def _draw_curves(
+    ax: Axes, grid: np.ndarray, means: np.ndarray, outputs: np.ndarray, is_time: bool
+) -> list[Any]:
     """The last of the grid may be missing, which is drawn as a level line."""
     known, lines = ~np.isnan(grid), []
     places = (grid[known] * 1e3).astype("int64").astype("M8[ms]") if is_time else grid[known]
-    for values, colour in zip(means.T, COLOURS, strict=False):
-        lines += ax.plot(places, values[known], marker="o", markersize=3, color=colour)
+    for values, output in zip(means.T, outputs, strict=True):
+        lines += ax.plot(places, values[known], markersize=3, **_style(output))
         if not known.all():
-            ax.axhline(values[-1], color=colour, linestyle=":", linewidth=1)
+            ax.axhline(values[-1], color=lines[-1].get_color(), linestyle=":", linewidth=1)
     if is_time:
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
@@ -118,14 +135,15 @@ def draw_dependence(
 
     if column.has_levels:
         ax = open_list(ax, [sample.level_name(position, code) for code in numbers[rows]], width)
-        handles = _draw_levels(ax, means)[: len(titles)]
+        handles = _draw_levels(ax, means, outputs)[: len(titles)]
         n_levels = len(np.unique(numbers))
         cut = f" (the {len(rows)} commonest levels)" if len(rows) < n_levels else ""
         ax.set_title(name + cut, fontsize=10)
         ax.set_xlabel(quantity)
     else:
         ax = open_axes(ax, width)
-        handles = _draw_curves(ax, numbers[rows], means, column.kind == TIMESTAMP)[: len(titles)]
+        is_time = column.kind == TIMESTAMP
+        handles = _draw_curves(ax, numbers[rows], means, outputs, is_time)[: len(titles)]
         if np.isnan(numbers[rows[-1]]):
             handles += ax.plot([], [], color=GREY, linestyle=":", linewidth=1)
             titles.append("when missing")
