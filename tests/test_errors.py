@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor
 
 X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
 
@@ -123,3 +124,62 @@ def test_a_failed_fit_keeps_the_earlier_one():
     with pytest.raises(ValueError, match="nan"):
         model.fit(X, [np.nan] * 4)
     assert model.fingerprint() == expected
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method", "name", "advice"),
+    [
+        (GPUBoostRegressor, "fit", "verbose", "constructor"),
+        (GPUBoostClassifier, "fit", "xgb_model", "init_model="),
+        (GPUBoostRegressor, "predict", "output_margin", "raw_scores"),
+        (GPUBoostClassifier, "predict", "output_margin", "decision_function"),
+        (GPUBoostClassifier, "predict_proba", "iteration_range", "staged_predict"),
+    ],
+)
+def test_xgboosts_arguments_get_advice(estimator, method, name, advice):
+    with pytest.raises(TypeError, match=f"{method} takes no {name}=.*{advice}"):
+        getattr(estimator(), method)(X, **{name: False})
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("load_model", "gpuboost.load_model"), ("get_booster", "export")]
+)
+def test_xgboosts_methods_are_absent_but_get_advice(name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(GPUBoostRegressor(), name)
+
+
+@pytest.mark.parametrize("name", ["m.json", "m.ubj", "m.ONNX"])
+def test_a_model_file_is_not_named_for_another_format(name, tmp_path):
+    for write in GPUBoostRegressor(n_estimators=1).fit(X, Y).save_model, Checkpoint:
+        with pytest.raises(ValueError, match="use `export`"):
+            write(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("library", [pd, polars])
+@pytest.mark.parametrize("target", ["claims", "kind", ["late", "flag"]])
+def test_a_target_among_the_features_is_refused(library, target):
+    columns = {"claims": Y, "kind": list("abab"), "late": [1, None, 0, 1], "flag": Y}
+    frame, name = library.DataFrame(columns), target if isinstance(target, str) else target[0]
+    with pytest.raises(ValueError, match=f"Column '{name}' is the target"):
+        GPUBoostClassifier(n_estimators=1).fit(frame, frame[target])
+
+
+def test_a_target_may_share_a_name_or_values_with_a_feature():
+    frame = pd.DataFrame({"sales": [1.0, 2, 3, 4]})
+    for y in frame["sales"].shift(-1, fill_value=4), frame["sales"].rename("other"):
+        assert GPUBoostRegressor(n_estimators=1).fit(frame, y).columns_ == ["sales"]
+
+
+def test_no_rows_to_predict():
+    with pytest.raises(ValueError, match="X is empty"):
+        GPUBoostRegressor(n_estimators=1).fit(X, Y).predict([])
+
+
+def test_the_limits_of_exposure_are_named():
+    model = GPUBoostRegressor(n_estimators=1, objective="poisson")
+    with pytest.raises(ValueError, match=r"1e-99 in row 0\. It must be from 1e-50 to 1e50"):
+        model.fit(X, Y, exposure=1e-99)
+    with pytest.raises(ValueError, match="must be from 0 to 1e50"):
+        model.fit(X, Y).predict(X, exposure=-1)

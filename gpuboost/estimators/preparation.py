@@ -13,8 +13,8 @@ from ..backend import Array, Device, choose_device
 from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
-from ..data.survey import survey
-from ..data.tables import Table
+from ..data.survey import declared_positions, survey
+from ..data.tables import Table, column_names
 from ..model.schema import Schema
 from ..objectives.losses import RANKING
 from ..objectives.scores import Scores, read_offsets
@@ -22,6 +22,8 @@ from ..objectives.start import class_weights, find_start, weights_of
 from ..training.booster import leaf_width
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
+from .leakage import copied_targets, refuse_copies
+from .lookalikes import warn_of_lookalikes
 from .state import Fitted
 from .tasks import Task
 
@@ -87,7 +89,10 @@ def _find_schema(
 ) -> Schema:
     if isinstance(table, Dataset):
         return table.schema_for(parameters.max_bin, parameters.categorical_features)
-    return survey(table, weights, parameters.categorical_features, int(parameters.max_bin), device)
+    declared = parameters.categorical_features
+    schema = survey(table, weights, declared, int(parameters.max_bin), device)
+    warn_of_lookalikes(schema, declared_positions(declared, table))
+    return schema
 
 
 def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
@@ -147,9 +152,11 @@ def prepared_job(
         else:
             task = task_for(given.y, n_rows, weights, device)
         fields = read_fields(given, n_rows, task, weights, device)
-        schema = (
-            initial.model.schema if initial else _find_schema(estimator, table, weights, device)
-        )
+        if initial:
+            schema = initial.model.schema
+        else:
+            refuse_copies(copied_targets(table, given.y))
+            schema = _find_schema(estimator, table, weights, device)
         training = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
         training = _with_class_weights(training, estimator, task, device)
         validation = {
@@ -172,7 +179,9 @@ def prepared_job(
         }
 
         def as_state(outcome: Outcome) -> Fitted:
-            return Fitted(*outcome, task.classes, device.name, settled, {})
+            state = Fitted(*outcome, task.classes, device.name, settled, {})
+            state = state._replace(has_exposure=given.exposure is not None)
+            return state.with_target_names(column_names(given.y))
 
         job = Job(
             device,
