@@ -18,5 +18,11 @@ class Peers:
     def combine(self, array: Any, operation: str) -> None:
         """Replace a contiguous int64 device array by its `SUM` or `MAX` over the peers."""
 
+    def add_rows(self, matrix: Any, rows: Any) -> None:
+        """Replace some rows of an int64 device array by their sums over the peers."""
+        packed = matrix[rows]
+        self.combine(packed.ravel(), SUM)
+        matrix[rows] = packed
+
     def total(self, count: Any) -> int:
         return sum(self.gather(int(count)))

@@ -1,13 +1,15 @@
-"""Peers on Dask workers. Messages use the workers' own connections, and so the cluster's TLS."""
+"""Peers on Dask workers. Messages go to the workers' own ports, and so use the cluster's TLS."""
 
 import asyncio
 import pickle
 import threading
 from collections import Counter
+from concurrent.futures import Future
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from distributed.comm import connect
 from distributed.protocol import to_serialize
 
 from ..backend import Array, Device, gpu_of
@@ -28,6 +30,8 @@ class Mailbox:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.messages: dict[tuple[int, int], Any] = {}
+        self.connections: dict[int, asyncio.Task[Any]] = {}  # to the other peers
+        self.failure: BaseException | None = None  # in sending
         self.closed = False
         self.nccl: Any = None
 
@@ -51,8 +55,24 @@ def close_mailbox(job: str, dask_worker: Any) -> None:
         with box.changed:
             box.closed = True
             box.changed.notify_all()
+        for connection in box.connections.values():
+            if (
+                not connection.cancel()
+                and not connection.cancelled()
+                and not connection.exception()
+            ):
+                connection.result().abort()
         if box.nccl is not None:
             box.nccl.abort()
+
+
+def _narrowed(arrays: list[np.ndarray]) -> np.ndarray:
+    """One copy of them all, at half the size if that loses nothing."""
+    limits = np.iinfo(np.int32)
+    fits = all(
+        limits.min <= each.min(initial=0) and each.max(initial=0) <= limits.max for each in arrays
+    )
+    return np.concatenate(arrays, dtype=np.int32 if fits else np.int64)
 
 
 class WorkerPeers(Peers):
@@ -80,52 +100,50 @@ class WorkerPeers(Peers):
                     self._box.nccl = nccl.NcclCommunicator(self.size, token, self.rank)
 
     async def _send(self, exchange: int, parts: dict[int, np.ndarray]) -> None:
-        header = {"job": self._job, "exchange": exchange, "sender": self.rank}
-
-        async def send(rank: int) -> None:
-            deliver = getattr(self._worker.rpc(self._addresses[rank]), HANDLER)
+        """Nothing is acknowledged: the answer to a message is the other peer's own."""
+        header = {"op": HANDLER, "reply": False, "job": self._job, "exchange": exchange}
+        connections = self._box.connections
+        for rank in () if connections or self._box.closed else parts:
+            opening = connect(self._addresses[rank], **self._worker.connection_args)
+            connections[rank] = asyncio.create_task(opening)
+        for rank, part in parts.items():
             try:
-                await deliver(**header, content=to_serialize(parts[rank]))
+                comm = await connections[rank]
+                await comm.write(header | {"sender": self.rank, "content": to_serialize(part)})
             except OSError as error:
                 raise ConnectionError(
                     f"The worker {self._addresses[rank]} cannot be reached."
                 ) from error
 
-        await asyncio.gather(*map(send, parts))
+    def _note_failure(self, sending: Future[None]) -> None:
+        if not sending.cancelled() and sending.exception():
+            with self._box.changed:
+                self._box.failure = sending.exception()
+                self._box.changed.notify_all()
 
     def _exchange(self, parts: list[np.ndarray]) -> list[np.ndarray]:
-        """Send each peer its part, and return the part that each has for this one."""
+        """Send each peer its part, and return the part that each has for this one.
+
+        The parts may still be leaving afterwards, so they must never change.
+        """
         box, exchange = self._box, self.traffic["exchanges"]
         outgoing = {rank: part for rank, part in enumerate(parts) if rank != self.rank}
         self.traffic.update(exchanges=1, bytes=sum(part.nbytes for part in outgoing.values()))
-        sending = asyncio.run_coroutine_threadsafe(
+        asyncio.run_coroutine_threadsafe(
             self._send(exchange, outgoing), self._worker.loop.asyncio_loop
-        )
-
-        def wake(_: Any) -> None:
-            with box.changed:
-                box.changed.notify_all()
+        ).add_done_callback(self._note_failure)
 
         def awaited() -> list[int]:
             return [rank for rank in outgoing if (exchange, rank) not in box.messages]
 
-        sending.add_done_callback(wake)
         with box.changed:
-            # The parts must have left before the caller may change them.
-            box.changed.wait_for(
-                lambda: box.closed or (sending.done() and (sending.exception() or not awaited())),
-                self._timeout,
-            )
+            box.changed.wait_for(lambda: box.closed or box.failure or not awaited(), self._timeout)
             if box.closed:
-                sending.cancel()
                 _raise_abandoned()
-            if awaited() or not sending.done():
-                if sending.done():
-                    sending.result()
-                sending.cancel()
-                silent = ", ".join(self._addresses[rank] for rank in awaited() or outgoing)
+            if box.failure:
+                raise box.failure
+            if silent := ", ".join(self._addresses[rank] for rank in awaited()):
                 raise TimeoutError(f"Nothing came from the worker {silent} in {self._timeout:g} s.")
-            sending.result()
             return [box.messages.pop((exchange, rank), part) for rank, part in enumerate(parts)]
 
     def gather(self, value: Any) -> list[Any]:
@@ -133,17 +151,25 @@ class WorkerPeers(Peers):
         content = np.frombuffer(pickle.dumps(value), np.uint8)
         return [pickle.loads(part.data) for part in self._exchange([content] * self.size)]
 
-    def _reduce_on_host(self, values: np.ndarray, operation: str) -> None:
-        reduce = {SUM: np.add, MAX: np.maximum}[operation]
-        whole = self.size == 2 or values.nbytes <= MOST_BYTES_TO_BROADCAST
-        parts = [values] * self.size if whole else np.array_split(values, self.size)
-        own = parts[self.rank]
-        for rank, part in enumerate(self._exchange(parts)):
-            if rank != self.rank:
-                reduce(own, part, out=own)
-        if not whole:
-            for part, reduced in zip(parts, self._exchange([own] * self.size), strict=True):
-                part[:] = reduced
+    def _reduce_on_host(self, arrays: list[np.ndarray], operation: str) -> None:
+        reduce, flat = {SUM: np.add, MAX: np.maximum}[operation], _narrowed(arrays)
+        ends = np.cumsum([len(array) for array in arrays])[:-1]
+        if self.size == 2 or 8 * len(flat) <= MOST_BYTES_TO_BROADCAST:
+            received = self._exchange([flat] * self.size)
+            for other in received[: self.rank] + received[self.rank + 1 :]:
+                for array, piece in zip(arrays, np.split(other, ends), strict=True):
+                    reduce(array, piece, out=array)
+            return
+        own = reduce.reduce(self._exchange(np.array_split(flat, self.size)), dtype=np.int64)
+        reduced = np.concatenate(self._exchange([_narrowed([own])] * self.size))
+        for array, piece in zip(arrays, np.split(reduced, ends), strict=True):
+            array[:] = piece
+
+    def add_rows(self, matrix: Array, rows: Array) -> None:
+        if gpu_of(matrix) is None:
+            self._reduce_on_host([matrix[row] for row in rows], SUM)
+        else:
+            super().add_rows(matrix, rows)
 
     def combine(self, array: Array, operation: str) -> None:
         if self._box.nccl is not None:
@@ -153,10 +179,10 @@ class WorkerPeers(Peers):
                 _raise_abandoned()
             self._box.nccl.allReduce(array.data.ptr, array.data.ptr, array.size, *kind, stream.ptr)
         elif gpu_of(array) is None:
-            self._reduce_on_host(array, operation)
+            self._reduce_on_host([array.reshape(-1)], operation)
         else:
             values = self._device.get(array)
-            self._reduce_on_host(values, operation)
+            self._reduce_on_host([values.reshape(-1)], operation)
             array[:] = self._device.put(values)
 
 

@@ -30,7 +30,4 @@ def pool_histograms(device: Device, growth: Growth, clock: Array) -> None:
             part[:] = packed[end - len(part) : end]
     elif n_fresh:
         has_runs = frontier.first_run[1 : n_fresh + 1] > frontier.first_run[:n_fresh]
-        summed = nodes.slot[frontier.fresh[:n_fresh][has_runs]]
-        packed = slots[summed]
-        device.peers.combine(packed.ravel(), SUM)
-        slots[summed] = packed
+        device.peers.add_rows(slots, nodes.slot[frontier.fresh[:n_fresh][has_runs]])
