@@ -6,9 +6,8 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from .workloads import QUANTILE
+from .workloads import QUANTILE, RATE
 
-RATE = 0.1
 KINDS = {"classes": "Classifier", "quantile": "Regressor", "ranking": "Ranker"}
 
 
@@ -21,7 +20,8 @@ def _estimator(module, prefix, work, quantile, **settings):
     kind = getattr(import_module(module), prefix + KINDS[work.task], None)
     if kind is None:
         raise Unable(f"it has no {work.task}")
-    return kind(learning_rate=RATE, **settings, **(quantile if work.task == "quantile" else {}))
+    rate = work.our_rate if module == "gpuboost" else RATE
+    return kind(learning_rate=rate, **settings, **(quantile if work.task == "quantile" else {}))
 
 
 def _xgboost_family(module, prefix, work, device, **extra):
@@ -79,6 +79,8 @@ def bonsai(work, device):
 
 
 def catboost(work, device):
+    if work.table == "categories":
+        raise Unable("its categories are timed in benchmarks.quality")
     sampling = {"bootstrap_type": "Bernoulli", "subsample": work.subsample}
     growth = {"grow_policy": "Lossguide", "max_leaves": work.leaves, "depth": 16}
     return _estimator(
@@ -89,7 +91,6 @@ def catboost(work, device):
         iterations=work.rounds,
         l2_leaf_reg=1,
         border_count=254,
-        cat_features=list(range(0, work.n_columns, 2)) if work.table == "categories" else None,
         task_type="GPU" if device == "cuda" else "CPU",
         verbose=False,
         allow_writing_files=False,

@@ -52,15 +52,20 @@ def run_one(name, work, device, from_device, path, repeats):
     return Result(version, min(fits)[0], fits[0][1], loss_on(work, model, test_rows))
 
 
-def compare(work, names, device, from_device=False, repeats=1):
-    """Print a table, and return the results of the libraries that finished."""
+def compare(work, names, device, from_device=False, repeats=1, tables=None):
+    """Print a table, and return the results of the libraries that finished.
+
+    `tables` are the training and test rows, by default made up.
+    """
     print(f"\n{work}; on {device}, from {'device' if from_device else 'host'} arrays\n")
     print("| Library | Seconds | Time over ours | Test loss | Peak MB |\n|---|---|---|---|---|")
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows")
         with open(path, "wb") as file:
-            pickle.dump((make_rows(work, work.n_rows), make_rows(work, N_TEST_ROWS, 1)), file, 5)
+            tables = tables or (make_rows(work, work.n_rows), make_rows(work, N_TEST_ROWS, 1))
+            pickle.dump(tables, file, 5)
+        del tables
         for name in ["gpuboost", *(name for name in names if name != "gpuboost")]:
             try:
                 results[name] = isolated(run_one, name, work, device, from_device, path, repeats)

@@ -1,11 +1,16 @@
 """Every kind of fit on the CPU, beside the fastest peer that does it as well."""
 
 import argparse
+import json
+from pathlib import Path
 from statistics import geometric_mean
 
-from . import contestants
+import numpy as np
+import pandas as pd
+
+from . import contestants, quality
 from .fit import compare
-from .workloads import Workload
+from .workloads import Rows, Workload
 
 SUITE = {
     "Tall": "2000000x20,rounds=50",
@@ -15,12 +20,26 @@ SUITE = {
     "Few-valued": "500000x80,table=few-valued,rounds=50",
     "Categories": "500000x20,table=categories,rounds=50",
     "Sparse": "200000x5000,table=sparse,rounds=50",
-    "26 classes": "100000x16,n_classes=26,depth=6,rounds=20",
-    "Ranking": "300000x50,task=ranking,rounds=50",
+    "26 classes": "100000x16,n_classes=26,depth=6,rounds=20,our_rate=0.22",
+    "Ranking": "300000x50,task=ranking,rounds=50,our_rate=0.22",
     "Quantile": "500000x30,task=quantile,rounds=50",
 }
 # A peer whose test loss is higher by more than this share has not done the same work.
 EQUAL_LOSS = 0.01
+
+
+def real_tables(folder):
+    """The classification tables, with text as categories and times as numbers for everyone."""
+    for entry in json.loads((folder / "index.json").read_text()):
+        if entry["task"] in ("binary", "multiclass"):
+            training, test = quality.load(folder, entry)
+            X, size = pd.concat([training.X, test.X]), len(training.y)
+            X = X.astype(dict.fromkeys(X.select_dtypes("datetime"), "int64"))
+            X = X.astype(dict.fromkeys(texts := X.select_dtypes("str"), "category"))
+            classes, y = np.unique(np.concatenate([training.y, test.y]), return_inverse=True)
+            table = "categories" if texts.shape[1] else "frame"
+            work = Workload(size, X.shape[1], len(classes), depth=6, table=table)
+            yield entry["name"], work, (Rows(X[:size], y[:size]), Rows(X[size:], y[size:]))
 
 
 def fastest_peer(results):
@@ -35,17 +54,22 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help="as for benchmarks.fit; default: the whole suite")
     parser.add_argument("--only", nargs="+", choices=contestants.BUILDERS, help="the peers to run")
+    parser.add_argument("--real", type=Path, help="a folder as for benchmarks.quality, instead")
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args(arguments)
-    lines = []
-    for title, text in ({text: text for text in options.work} or SUITE).items():
-        work = Workload.parse(text)
-        results = compare(work, options.only or contestants.installed("cpu"), "cpu")
+    texts = {text: text for text in options.work} or SUITE
+    made_up = ((title, Workload.parse(text), None) for title, text in texts.items())
+    names, lines = options.only or contestants.installed("cpu"), []
+    for title, work, tables in real_tables(options.real) if options.real else made_up:
+        results = compare(work, names, "cpu", repeats=options.repeats, tables=tables)
         name = fastest_peer(results)
         ours, peer = results["gpuboost"], results[name]
         ratio = peer.seconds / ours.seconds
         cells = f"{ours.seconds:.3g} | {name} | **{ratio:.1f}** | {ours.loss / peer.loss:.3f}"
-        lines.append((ratio, f"| {title} | `{text}` | {cells} |"))
-    print("\n| Kind | Work | Our seconds | Fastest peer | Its time over ours | Our loss over its |")
+        lines.append((ratio, f"| {title} | {work.n_rows:,} x {work.n_columns:,} | {cells} |"))
+    print(
+        "\n| Work | Shape | Our seconds | Fastest peer | Its time over ours | Our loss over its |"
+    )
     print("|---|---|---|---|---|---|", *(line for _, line in sorted(lines)), sep="\n")
     print(f"\nGeometric mean: {geometric_mean(ratio for ratio, _ in lines):.2f}")
 

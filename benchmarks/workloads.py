@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import metrics
 
+RATE = 0.1
 N_TEST_ROWS = 100_000
 QUERY_SIZE = 100
 QUANTILE = 0.8
@@ -21,6 +22,7 @@ class Workload(NamedTuple):
     rounds: int = 100
     subsample: float = 1.0
     leaves: int = 0  # if given, trees grow leaf-wise up to this many
+    our_rate: float = RATE  # for losses whose steps are shorter here than in some peers
     table: str = "array"  # or frame, few-valued, categories, sparse
     task: str = "classes"  # or ranking, quantile
 
@@ -114,7 +116,7 @@ def make_rows(work, n_rows, seed=0):
 def loss_on(work, model, rows):
     """Log loss, one minus NDCG at 10, or pinball loss."""
     if work.task == "classes":
-        return metrics.log_loss(rows.y, model.predict_proba(rows.X))
+        return metrics.log_loss(rows.y, model.predict_proba(rows.X), labels=model.classes_)
     predicted = model.predict(rows.X)
     if work.task == "quantile":
         return metrics.mean_pinball_loss(rows.y, predicted, alpha=QUANTILE)

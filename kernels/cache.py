@@ -5,9 +5,11 @@ cost at most a compile.
 """
 
 import os
+import sys
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from .files import write_atomically
@@ -18,10 +20,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("GPUBOOST_CACHE_DIR") or Path(base, "gpuboost"))
 
 
+@cache
+def _announce() -> None:
+    if sys.stderr:
+        print("gpuboost is compiling kernels, once for this machine.", file=sys.stderr)
+
+
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
     path = cache_folder() / f"{key}.zip"
     with suppress(Exception), zipfile.ZipFile(path) as archive:
         return archive.read(key)
+    _announce()
     code = build()
     with suppress(OSError):  # a read-only cache costs time and nothing else
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

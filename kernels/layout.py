@@ -25,10 +25,9 @@ LINK_SIZE = 4
 LEFT, COLUMN, RULE, DEPTH = range(LINK_SIZE)
 
 # Elements of the clock, which tells a replayed launch where training has got to.
-CLOCK_SIZE = 5
-ROUND, OUTPUT, N_SAMPLED, N_LEFT_OUT, N_SAMPLED_BY_ALL = range(
-    CLOCK_SIZE
-)  # a forest counts a round for each tree
+# A forest counts a round for each tree.
+CLOCK_SIZE = 4
+ROUND, OUTPUT, N_SAMPLED, N_SAMPLED_BY_ALL = range(CLOCK_SIZE)
 
 # Elements of `Frontier.counts`.
 N_COUNTS = 7

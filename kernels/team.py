@@ -6,7 +6,7 @@ one lane. The CUDA backend links its own in their place, so a kernel that uses o
 both. Every lane of a warp must reach a `warp_*` call together.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .scalars import Floats, Ints
 
@@ -86,6 +86,18 @@ def add_in_turn(values: Ints, index: int, amount: int) -> None:
 def atomic_max(values: Ints, index: int, value: int) -> None:
     """Raise an element to `value` indivisibly. Compiled as one instruction."""
     values[index] = max(values[index], value)
+
+
+def read_input(values: Any, index: int) -> Any:
+    """Read memory that no `write_output` touches, which lets a loop of both vectorise.
+
+    The two must be called from the same function.
+    """
+    return values[index]
+
+
+def write_output(values: Ints, index: int, value: int) -> None:
+    values[index] = value
 
 
 def prefetch(values: Ints, index: int) -> None:

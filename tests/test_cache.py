@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from subprocess import PIPE
 
 PROGRAM = "import gpuboost; print(gpuboost.exp([0.0, 1.0]))"
 EXPECTED = "[1.         2.71828183]\n"
@@ -11,7 +12,7 @@ EXPECTED = "[1.         2.71828183]\n"
 def start(folder):
     environment = {**os.environ, "GPUBOOST_CACHE_DIR": str(folder)}
     return subprocess.Popen(
-        [sys.executable, "-c", PROGRAM], env=environment, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", PROGRAM], env=environment, stdout=PIPE, stderr=PIPE, text=True
     )
 
 
@@ -20,12 +21,13 @@ def test_concurrent_processes_reuse_and_damage(tmp_path):
         EXPECTED
     ] * 2
     stamps = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
-    assert start(tmp_path).communicate()[0] == EXPECTED
+    assert start(tmp_path).communicate() == (EXPECTED, "")
     assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == stamps != {}
     for path in stamps:
         content = path.read_bytes()
         path.write_bytes(content[:200] + bytes(100) + content[300:])
-    assert start(tmp_path).communicate()[0] == EXPECTED
+    printed, message = start(tmp_path).communicate()
+    assert (printed, message.count("is compiling")) == (EXPECTED, 1)
 
 
 def test_a_cache_that_cannot_be_written(tmp_path):

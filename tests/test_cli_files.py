@@ -165,7 +165,7 @@ def test_a_code_that_opens_like_a_month_is_text(frame):
 def test_texts_that_differ_only_in_case_are_named(frame, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
     assert "Warning" not in run(*training("data.csv")).stderr
-    assert run("predict", "m.gpb", "data.csv").stderr == ""
+    assert "Warning" not in run("predict", "m.gpb", "data.csv").stderr
     frame.loc[::9, ["merchant", "label"]] = "SHOP", "Yes"
     frame.to_csv("odd.csv", index=False)
     [line] = run("predict", "m.gpb", "odd.csv").stderr.splitlines()

@@ -1,7 +1,7 @@
 """A table that is binned once and used by many fits."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..backend import Device, check_device, choose_device, gpu_of, place
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
@@ -9,10 +9,12 @@ from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
 from .examples import Given
 from .numbering import Numbering
-from .parquet import ParquetTable, Paths, listed, open_files
 from .survey import survey
 from .tables import Table, open_table
 from .targets import read_column, read_weights
+
+if TYPE_CHECKING:
+    from .parquet import Paths
 
 
 class Dataset:
@@ -68,7 +70,7 @@ class Dataset:
     @classmethod
     def from_parquet(
         cls,
-        paths: Paths,
+        paths: "Paths",
         target: str | Sequence[str] | None = None,
         weight: str | None = None,
         *,
@@ -79,6 +81,8 @@ class Dataset:
         **options: Any,
     ) -> "Dataset":
         """Stream a file, a folder, a glob or a list of files. `options` are those of `Dataset`."""
+        from .parquet import ParquetTable, listed, open_files  # Arrow's datasets import pandas
+
         roles = Given(target, weight, exposure, base_margin, qid)
         left_out = [name for names in (*roles, ignore) for name in listed(names)]
         table = ParquetTable(open_files(paths), left_out)

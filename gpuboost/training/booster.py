@@ -58,7 +58,8 @@ class Booster:
         self.sampler = sampler = Sampler(self._source, parameters, seed, draws)
         self._grower = Grower(device, cells, features, parameters, self._penalties, sampler, seed)
         self._max_nodes = 2 * self._grower.limits.max_leaves - 1
-        self._leaves = [device.xp.empty(each.rows.n_rows, "int32") for each in scores]
+        self._leaves = [self._grower.room_for_leaves()]
+        self._leaves += [device.xp.empty(each.rows.n_rows, "int32") for each in scores[1:]]
         sample = Leaves(
             self._source.rows, sampler.weights, self._leaves[0], sampler.listed, sampler.clock
         )

@@ -129,6 +129,11 @@ class Grower:
         self._search_fresh_nodes()
         self._split_batch()
 
+    def room_for_leaves(self) -> Array:
+        """A finished tree has no more use for its entries, so its rows' leaves can go there."""
+        room, n_rows = self.growth.entries.view("int32"), self._cells.n_rows
+        return room[:n_rows] if len(room) >= n_rows else self._device.xp.empty(n_rows, "int32")
+
     def find_leaves(self, cells: Cells, out: Array) -> None:
         """The leaf of the finished tree that each row reaches."""
         device, tree = self._device, (self.growth.nodes.links, self.growth.rules, 0, out)

@@ -6,7 +6,6 @@ Numba's whole compiler just to load an entry.
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -22,7 +21,7 @@ from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
 from ..portable.binning import column_cuts, cuts_below
 from ..portable.split import scan_thresholds
-from ..team import Team, block_tally, prefetch
+from ..team import Team, block_tally, prefetch, read_input, write_output
 from . import intrinsics, processor
 from .cut_search import cuts_below_by_pivots, find_pivots
 from .intrinsics import load_as
@@ -35,13 +34,14 @@ _linker = Linker(
     {
         **common_intrinsics(intrinsic),
         block_tally: intrinsics.block_tally,
+        read_input: intrinsics.read_input,
+        write_output: intrinsics.write_output,
         prefetch: intrinsics.prefetch,
         scan_thresholds: scan_vectorised,
         column_cuts: find_pivots,
         cuts_below: cuts_below_by_pivots,
     },
 )
-_announced = threading.Event()
 
 # Bound anew for each kernel.
 _body: Any = None
@@ -73,9 +73,6 @@ def _machine() -> Any:
 
 
 def _machine_code(kernel: Variant, signature: Signature) -> bytes:
-    if not _announced.is_set() and sys.stderr and sys.stderr.isatty():
-        print("gpuboost is compiling kernels, once for this machine.", file=sys.stderr)
-    _announced.set()
     function = _jit(kernel, signature)
     module = llvm.parse_assembly(function.inspect_llvm())
     needed = {

@@ -101,6 +101,31 @@ def load_as(typing: Any, address: Any, kind: Any) -> Any:
     return kind.instance_type(types.int64, kind), generate
 
 
+def _inputs(builder: Any) -> Any:
+    """LLVM's name for memory that is only read."""
+    domain = builder.module.add_metadata(["kernel"])
+    return builder.module.add_metadata([builder.module.add_metadata(["inputs", domain])])
+
+
+@intrinsic
+def read_input(typing: Any, values: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.load(builder.gep(args[0], [args[1]]))
+        value.set_metadata("alias.scope", _inputs(builder))
+        return value
+
+    return values.dtype(values, types.int64), generate
+
+
+@intrinsic
+def write_output(typing: Any, values: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        store = builder.store(args[2], builder.gep(args[0], [args[1]]))
+        store.set_metadata("noalias", _inputs(builder))
+
+    return types.void(values, types.int64, values.dtype), generate
+
+
 @intrinsic
 def block_tally(typing: Any) -> Any:
     """Storage in the caller's frame, which a function could not return."""

@@ -14,8 +14,7 @@ from ..formulas.fixed_point import (
 from ..formulas.random import ROUNDING, mix, row_number, tree_key
 from ..layout import N_SAMPLED, Growth, Pairs
 from ..scalars import Ints, int64
-from ..team import Team, atomic_add, lane, my_items, warp_prefix
-from .sampling import listed_row
+from ..team import Team, atomic_add, lane, my_items, read_input, warp_prefix, write_output
 
 
 def add_totals(first: Ints, second: Ints, index: int, step: int, totals: tuple[int, int]) -> None:
@@ -37,8 +36,8 @@ def weigh_gradients(team: Team, pairs: Pairs, n_rows: int) -> None:
     add_totals(largest, largest, MASS, 1, (first, second))
 
 
-def _rounded(pairs: Pairs, row: int, scales: tuple[float, float], noise: int) -> tuple[int, int]:
-    return round_pair(pairs.first[row] * scales[0], pairs.second[row] * scales[1], noise)
+def _rounded(pair: tuple[float, float], scales: tuple[float, float], noise: int) -> tuple[int, int]:
+    return round_pair(pair[0] * scales[0], pair[1] * scales[1], noise)
 
 
 def round_gradients(
@@ -54,16 +53,19 @@ def round_gradients(
     key, scales = tree_key(seed, ROUNDING, clock), rounding_scales(pairs.largest)
     total_gradient = total_hessian = left_over = 0
     for index in my_items(team, clock[N_SAMPLED]):
-        row = listed_row(listed, index)
-        gradient, hessian = _rounded(pairs, row, scales, mix(key, row_number(numbers, row)))
-        growth.entries[index] = entry = make_entry(row, gradient, hessian)
+        row = index if listed is None else int64(read_input(listed, index))
+        pair = read_input(pairs.first, row), read_input(pairs.second, row)
+        gradient, hessian = _rounded(pair, scales, mix(key, row_number(numbers, row)))
+        entry = make_entry(row, gradient, hessian)
+        write_output(growth.entries, index, entry)
         total_gradient += gradient
         total_hessian += hessian
         left_over |= (gradient - entry_gradient(entry)) | (hessian - entry_hessian(entry))
     for index in my_items(team, clock[N_SAMPLED] if left_over else 0):
         entry = growth.entries[index]
         row = entry_row(entry)
-        gradient, hessian = _rounded(pairs, row, scales, mix(key, row_number(numbers, row)))
+        pair = pairs.first[row], pairs.second[row]
+        gradient, hessian = _rounded(pair, scales, mix(key, row_number(numbers, row)))
         while gradient != entry_gradient(entry) or hessian != entry_hessian(entry):
             gradient, hessian = gradient - entry_gradient(entry), hessian - entry_hessian(entry)
             entry = make_entry(row, gradient, hessian)

@@ -14,7 +14,7 @@ from ..formulas.random import (
     tree_key,
 )
 from ..formulas.work import depth_of
-from ..layout import N_FRESH, N_LEFT_OUT, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample, Growth
+from ..layout import N_FRESH, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample, Growth
 from ..scalars import Ints, divide_up, int64
 from ..team import (
     Team,
@@ -38,7 +38,6 @@ def start_round(team: Team, clock: Ints, n_listed: int) -> None:
         clock[ROUND] += 1
         clock[OUTPUT] = -1
         clock[N_SAMPLED] = n_listed
-        clock[N_LEFT_OUT] = 0
 
 
 def mark_sample(
@@ -81,9 +80,9 @@ def log_sample(
 
 
 def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) -> None:
-    """List the marked rows at the front of `listed`, and the others at its back.
+    """A warp counts a chunk's marked rows, claims room for them, and writes them in order.
 
-    A warp counts a chunk of rows, claims room for both kinds, and writes them in order.
+    A lone lane writes every row, to save a branch; the next marked one overwrites the others.
     """
     for chunk in my_warp_items(team, divide_up(n_rows, LIST_CHUNK)):
         begin = chunk * LIST_CHUNK
@@ -92,21 +91,14 @@ def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) 
         for row in range(begin + lane(), end, n_lanes()):
             count += int64(mask[row])
         _, count = warp_prefix(count)
-        front = back = 0
-        if lane() == 0:
-            front = atomic_add(clock, N_SAMPLED, count)
-            n_out = end - begin - count
-            back = n_rows - n_out - atomic_add(clock, N_LEFT_OUT, n_out)
-        front, back = warp_first(front), warp_first(back)
-        for first in range(begin, end, n_lanes()):
-            row = first + lane()
-            marked = int64(mask[min(row, end - 1)])
-            rank, total = warp_rank((marked == 1) & (row < end))
-            if row < end:
-                outside = back + lane() - rank
-                listed[outside + marked * (front + rank - outside)] = row
-            front += total
-            back += n_lanes() - total
+        place = warp_first(atomic_add(clock, N_SAMPLED, count) if lane() == 0 else 0)
+        row, last = begin + lane(), place + count
+        while place < last:
+            marked = (n_lanes() == 1 or row < end) and mask[row] == 1
+            rank, total = warp_rank(marked)
+            if marked or n_lanes() == 1:
+                listed[place + rank] = row
+            row, place = row + n_lanes(), place + total
 
 
 def shuffle_rows(
