@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ import pandas
 import pyarrow
 from pyarrow import compute
 
+from ..backend import count_threads
 from ..data.values import ISO_DATE
 from ..model.schema import DURATION, NUMBER, TEXT, TIME, TIMESTAMP
 
@@ -57,6 +59,11 @@ class Reading(NamedTuple):
     zoned: bool = False
     verbatim: tuple[str, ...] = ()  # a model's levels that cleaning would change
     is_cleaned: bool = False  # text is, even if it comes from Parquet
+
+
+def column_threads() -> ThreadPoolExecutor:
+    """To parse a batch's columns side by side, since Arrow lets go of the interpreter."""
+    return ThreadPoolExecutor(count_threads(None))
 
 
 def matches(texts: Texts, pattern: str) -> Any:

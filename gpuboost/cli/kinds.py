@@ -120,7 +120,7 @@ def find_readings(
     source: Source, names: Sequence[str], categorical: Collection[str], spelling: Spelling
 ) -> dict[str, Reading]:
     evidence = {name: _Evidence(name, spelling) for name in names}
-    for batch in source.batches(names) if names else ():
-        for name, texts in batch.items():
-            evidence[name].add(texts)
+    with cells.column_threads() as threads:
+        for batch in source.batches(names) if names else ():
+            list(threads.map(_Evidence.add, map(evidence.__getitem__, batch), batch.values()))
     return {name: each.verdict(name in categorical) for name, each in evidence.items()}

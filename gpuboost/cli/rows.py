@@ -16,7 +16,7 @@ from ..data.examples import Given
 from ..data.parquet import ParquetTable, open_files
 from ..kernels.files import write_atomically
 from ..model.schema import NUMBER, TEXT, Schema
-from .cells import Reading, Spelling, read_cells
+from .cells import Reading, Spelling, column_threads, read_cells
 from .layout import Layout, Roles, label_reading
 from .sources import Batch, CsvSource, ParquetSource, Source, is_text
 
@@ -39,15 +39,19 @@ class Reader(NamedTuple):
     ) -> Iterator[tuple[Batch, Batch]]:
         """The typed columns `names`, and the columns `untouched` as the file has them."""
         first, parsed = 0, [name for name in names if self.parses(name)]
-        for raw in self.source.batches(list(dict.fromkeys([*names, *untouched]))):
-            typed = {name: raw[name] for name in names}
-            with naming(self.source.title):
-                for name in parsed:
-                    typed[name] = read_cells(
-                        raw[name], self.readings[name], self.spelling, name, first
+
+        def read(name: str, texts: Any) -> Any:
+            return read_cells(texts, self.readings[name], self.spelling, name, first)
+
+        with column_threads() as threads:
+            for raw in self.source.batches(list(dict.fromkeys([*names, *untouched]))):
+                typed = {name: raw[name] for name in names}
+                with naming(self.source.title):
+                    typed |= zip(
+                        parsed, threads.map(read, parsed, map(raw.get, parsed)), strict=True
                     )
-            yield typed, {name: raw[name] for name in untouched}
-            first += len(raw[names[0]])
+                yield typed, {name: raw[name] for name in untouched}
+                first += len(raw[names[0]])
 
 
 @contextmanager
@@ -83,9 +87,11 @@ def _spool(reader: Reader, names: Sequence[str], path: str) -> None:
     first = next(batches, None)
     if first is None:
         raise ValueError(f"{reader.source.title} has a header but no rows.")
+    texts = [field.name for field in first.schema if is_text(field.type)]
+    packing = {"use_dictionary": texts, "compression": "none"}  # numbers pack slowly, and little
     with (
         write_atomically(path) as stream,
-        ParquetWriter(stream, first.schema, write_statistics=False) as writer,
+        ParquetWriter(stream, first.schema, write_statistics=False, **packing) as writer,
     ):
         writer.write_batch(first)
         for batch in batches:

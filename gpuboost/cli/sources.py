@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import reduce
 from itertools import product
@@ -182,12 +183,21 @@ class CsvSource(Source):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for path, (n_above, header) in self._headers.items():
             positions, first = {name: at for at, name in enumerate(header)}, 0
-            for batch in self._read(path, _batch_rows(len(header))):
+            for batch in _read_ahead(self._read(path, _batch_rows(len(header)))):
                 rows, n_above = _filled(batch.slice(n_above)), 0
                 _check_widths(rows, header, path, first)
                 if len(rows):
                     yield {name: rows.column(positions[name]) for name in names}
                 first += len(rows)
+
+
+def _read_ahead(batches: Generator[Any, None, None]) -> Iterator[Any]:
+    """The next batch is read while this one is used."""
+    with closing(batches), ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _filled(rows: Any) -> Any:

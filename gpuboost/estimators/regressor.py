@@ -3,7 +3,6 @@
 from typing import Any
 
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from .base import QuantityEstimator
 from .evaluation import require_exposure
@@ -22,5 +21,7 @@ class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """R², as in scikit-learn, of the predictions for each row's exposure."""
+        from sklearn.metrics import r2_score  # a third of a second to import
+
         require_exposure(self, exposure)
         return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
