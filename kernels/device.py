@@ -33,6 +33,7 @@ class Tuning(NamedTuple):
     column_alignment: int  # and a column, in a column-major copy
     batch_size: int  # the most nodes split in one step
     histogram_bytes: int  # the budget for all histograms
+    step_bytes: int  # and for those that one step sums, which should stay in cache
     tile_width: int  # columns in one histogram work item
     items_wanted: int  # histogram work items that keep the device busy
     shortest_run: int  # the fewest rows worth a histogram work item of their own

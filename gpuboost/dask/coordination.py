@@ -55,7 +55,9 @@ def _open_device(
     device = choose_device(
         estimator.device, estimator.n_jobs or n_threads, table.n_cells, table.home
     )
-    device.tuning = device.tuning._replace(batch_size=BATCH_SIZE, histogram_bytes=HISTOGRAM_BYTES)
+    device.tuning = device.tuning._replace(
+        batch_size=BATCH_SIZE, histogram_bytes=HISTOGRAM_BYTES, step_bytes=HISTOGRAM_BYTES
+    )
     peers.attach(device)
     return device
 

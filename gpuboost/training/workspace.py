@@ -47,7 +47,8 @@ def plan_limits(
 
     affordable = tuning.histogram_bytes // (n_bins * BYTES_PER_BIN)
     widest = max(min(1 << max(min(max_depth, 32) - 2, 0), max_leaves), 1)  # parents with histograms
-    n_pairs = max(min(tuning.batch_size, widest, affordable // 6), 1)
+    cached = tuning.step_bytes // (n_bins * BYTES_PER_BIN)
+    n_pairs = max(min(tuning.batch_size, widest, affordable // 6, cached), 1)
     if order == layout.BEST_FIRST:
         batch_size = n_pairs = 1
     else:

@@ -28,6 +28,7 @@ class CpuDevice(Device):
             column_alignment=sweep.BLOCK,
             batch_size=4 * n_threads,
             histogram_bytes=1 << 29,
+            step_bytes=n_threads << 22,
             tile_width=histogram.TILE_WIDTH,
             items_wanted=BLOCKS_PER_THREAD * n_threads,
             shortest_run=histogram.BATCH,

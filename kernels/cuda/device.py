@@ -74,6 +74,7 @@ class CudaDevice(Device):
             column_alignment=1,
             batch_size=1024,
             histogram_bytes=self._card.mem_info[1] // 8,
+            step_bytes=self._card.mem_info[1],
             tile_width=histogram.TILE_WIDTH,
             items_wanted=2 * self._histogram_blocks,
             shortest_run=4 * histogram.BLOCK_SIZE,

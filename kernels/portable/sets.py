@@ -38,9 +38,10 @@ def _order_levels(histogram: Histogram, smoothing: float, order: LevelOrder, at:
     sync_warp()
     for cell in range(lane(), histogram.n_bins, n_lanes()):
         key, rank = order.keys[at + cell], 1
-        for other in range(histogram.n_bins):
-            rival = order.keys[at + other]
-            rank += (rival < key) | ((rival == key) & (other < cell))
+        for other in range(cell):
+            rank += order.keys[at + other] <= key
+        for other in range(cell + 1, histogram.n_bins):
+            rank += order.keys[at + other] < key
         order.ranks[at + cell] = rank
         order.sums[2 * (at + rank)] = sums[start + 2 * cell]
         order.sums[2 * (at + rank) + 1] = sums[start + 2 * cell + 1]
