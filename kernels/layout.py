@@ -18,7 +18,7 @@ RULE_WORDS = 8  # a rule is stored as 256 bits, in uint32 words
 LEAF_RULE = 2 * 255  # sends nothing right
 SET_RULE = 2 * MAX_BINS
 LONGEST_RUN = 65536  # so many 16-bit values always fit a 32-bit sum
-LOOKAHEAD = 48  # spare entries after the buffers, which a prefetch may read
+LOOKAHEAD = 80  # spare entries after the buffers, which a prefetch may read
 
 # A node's link is four int32. The right child follows the left, and a leaf links to itself.
 LINK_SIZE = 4

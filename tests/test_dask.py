@@ -281,6 +281,32 @@ def test_bad_rows_on_one_worker_name_it(client):
         GPUBoostRegressor().fit(X, y)
 
 
+def test_the_workers_stop_when_the_client_dies(client):
+    program = f"""
+import dask.array, distributed, gpuboost.dask
+client = distributed.Client({client.scheduler.address!r})
+X = dask.array.random.random((6000, 3), chunks=(500, 3))
+gpuboost.dask.GPUBoostRegressor(n_estimators=10**6).fit(X, X[:, 0])
+"""
+
+    def wait_for(is_training):
+        def has_peers(dask_worker):
+            boxes = vars(dask_worker).get("gpuboost_mailboxes", {})
+            return any(box.connections for box in boxes.values())
+
+        deadline = time.monotonic() + 120
+        while any(client.run(has_peers).values()) != is_training:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    with subprocess.Popen([sys.executable, "-c", program]) as process:
+        try:
+            wait_for(is_training=True)
+        finally:
+            process.kill()
+    wait_for(is_training=False)
+
+
 @pytest.mark.parametrize("name", ["SIGSTOP", "SIGKILL"])
 def test_a_lost_worker_is_named_and_the_cluster_survives(client, name):
     layout = LAYOUTS["three"]

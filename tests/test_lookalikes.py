@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuboost import GPUBoostRegressor
+from gpuboost import Dataset, GPUBoostRegressor
 
 DAYS, NUMBERS = pd.date_range("2026-01-01", periods=600), np.arange(1, 601)
 
@@ -37,3 +37,11 @@ def test_codes_are_categories(form):
 def test_few_levels_and_declared_ones_are_categories():
     fit([f"{n % 4}.5" for n in NUMBERS])
     fit(DAYS.astype(str), categorical_features=["cell"])
+
+
+def test_a_dataset_is_checked_as_a_frame_is():
+    frame = pd.DataFrame({"day": DAYS.astype(str), "count": NUMBERS})
+    with pytest.raises(ValueError, match="Column 'count' is the target"):
+        Dataset(frame, frame["count"])
+    with pytest.warns(UserWarning, match="Column 'day' looks like dates"):
+        Dataset(frame[["day"]], frame["count"])

@@ -3,6 +3,7 @@
 import gc
 import json
 import multiprocessing
+import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -239,3 +240,30 @@ def test_metadata_is_saved(tmp_path):
     model.metadata_["target"] = "spend"
     model.save_model(tmp_path / "m")
     assert load_model(tmp_path / "m").metadata_ == {"target": "spend"}
+
+
+@pytest.mark.parametrize("n_more", [0, 20], ids=["short way", "general way"])
+def test_a_bad_time_is_refused_in_a_request_of_any_size(n_more):
+    times = pd.date_range("2026-01-01", periods=50, freq="5h")
+    model = GPUBoostRegressor(n_estimators=1).fit(pd.DataFrame({"when": times}), times.hour)
+    with pytest.raises(ValueError, match="row 2 is the text 'oops'"):
+        model.predict([{"when": t} for t in ["2026-01-02"] * 2 + ["oops"] * (1 + n_more)])
+    moments = [times[0].tz_localize(zone).to_pydatetime() for zone in ("UTC", "Asia/Tokyo")]
+    with pytest.raises(ValueError, match="now has Asia/Tokyo"):
+        model.predict([{"when": t} for t in moments + moments[:1] * n_more])
+
+
+def test_python_exits_while_a_daemon_predicts():
+    program = """
+import threading, numpy, gpuboost
+X = numpy.random.default_rng(0).normal(size=(2000, 20))
+model, started = gpuboost.GPUBoostRegressor(n_estimators=500).fit(X, X[:, 0]), threading.Event()
+def serve():
+    while True:
+        model.predict(X)
+        started.set()
+threading.Thread(target=serve, daemon=True).start()
+started.wait()
+assert all(each.daemon for each in threading.enumerate() if each is not threading.main_thread())
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=300).returncode == 0

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from pyarrow import compute
 
+from ..data.spellings import LIKE_A_DATE, LIKE_A_NUMBER
 from ..data.values import ISO_DATE
-from ..estimators.lookalikes import LIKE_A_DATE, LIKE_A_NUMBER
 from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
 from . import cells
 from .cells import FLAG, WHOLE, Reading, Spelling, Texts, matches

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from ..training.parameters import Parameters, check_names
+from ..training.parameters import ALLOWED, Parameters, check_names
 
 Decorator = Callable[[Any], Any]
 
@@ -38,7 +38,7 @@ class _Value(click.ParamType):  # type: ignore[type-arg]
     name = "value"
 
     def __init__(self, parameter: Field[Any]) -> None:
-        self._allowed = parameter.metadata["allowed"]
+        self._allowed = ALLOWED[parameter.name]
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         parsed = parse_value(value) if isinstance(value, str) else value
@@ -55,7 +55,7 @@ def _parameter_option(parameter: Field[Any]) -> Decorator:
     extras: dict[str, Any] = {}
     if parameter.name == "verbose":  # a command shows its progress unless told not to
         default, extras = True, {"is_flag": False, "flag_value": "true"}
-    wording = parameter.metadata["allowed"].wording
+    wording = ALLOWED[parameter.name].wording
     explanation = f"{meaning} [{wording}; default: {default}]"
     return click.option(flag, type=_Value(parameter), default=default, help=explanation, **extras)
 

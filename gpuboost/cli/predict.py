@@ -1,4 +1,4 @@
-"""`gpuboost predict`: a batch is read, scored and written before the next is read."""
+"""`gpuboost predict`: rows are read, scored and written a batch at a time."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

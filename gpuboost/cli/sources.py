@@ -27,7 +27,7 @@ FOREIGN = (".xlsx", ".xlsm", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2
 
 Batch = dict[str, Any]  # Arrow arrays of one length, by name
 
-# One thread reads no further ahead than it is asked to, so memory stays constant.
+# On one thread DuckDB reads no further ahead than it is asked to, so memory stays constant.
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,

@@ -8,6 +8,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -18,10 +19,11 @@ import numpy as np
 from ..backend import Device, choose_device
 from ..estimators.state import Fitted
 from .partitions import PartitionedTable, count_rows, joined
-from .transport import WorkerPeers, close_mailbox, open_mailbox
+from .transport import WorkerPeers, close_mailbox, close_when_unwanted, open_mailbox
 
 TIMEOUT = 600.0  # seconds of silence from a live worker; `gpuboost.timeout` in Dask's config
 POLL_SECONDS = 0.05
+POLLS_PER_ROLL_CALL = 20
 GRACE_SECONDS = 5.0
 
 # The same on every worker, so that they plan alike; whole levels mean few round trips.
@@ -66,6 +68,7 @@ def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Any]]) -
     plan: Plan = cloudpickle.loads(pickled)
     worker = distributed.get_worker()
     distributed.secede()  # so that waiting for peers keeps no other task from running
+    worker.loop.add_callback(close_when_unwanted, plan.job, worker.get_current_task(), worker)
     peers = WorkerPeers(worker, plan.job, plan.addresses, plan.timeout)
     (table, given), *sets = [
         (
@@ -111,6 +114,7 @@ def _locate(client: Any, tables: list[list[Any]]) -> tuple[dict[str, Any], list[
 
 def _watch(client: Any, fits: dict[str, Any]) -> None:
     """Return when every fit is done, or raise at the first sign that one will not be."""
+    polls = count()
     while not all(fit.status == "finished" for fit in fits.values()):
         time.sleep(POLL_SECONDS)
         errors = {
@@ -118,6 +122,9 @@ def _watch(client: Any, fits: dict[str, Any]) -> None:
         }
         if any(isinstance(error, OSError) for error in errors.values()):
             time.sleep(10 * POLL_SECONDS)  # a broken connection may be the first news of a death
+        is_well = all(fit.status in ("pending", "finished") for fit in fits.values())
+        if is_well and next(polls) % POLLS_PER_ROLL_CALL:
+            continue
         alive = client.nthreads()
         for address in fits:
             if address not in alive:

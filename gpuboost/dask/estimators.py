@@ -10,11 +10,11 @@ import dask.array
 import numpy as np
 
 from ..data.examples import Given
+from ..data.leakage import copied_targets, named_frame, refuse_copies
 from ..data.tables import column_names, open_table
 from ..estimators import classifier, regressor
 from ..estimators.base import GPUBoostEstimator
 from ..estimators.habits import advising
-from ..estimators.leakage import copied_targets, named_frame, refuse_copies
 from ..estimators.state import read_state
 from ..objectives.metrics import needs_all_rows
 from ..training.parameters import check_values

@@ -66,6 +66,14 @@ def close_mailbox(job: str, dask_worker: Any) -> None:
             box.nccl.abort()
 
 
+async def close_when_unwanted(job: str, task: str, worker: Any) -> None:
+    """A client that dies cannot close its mailboxes, but the scheduler then drops its tasks."""
+    while job in worker.gpuboost_mailboxes:
+        await asyncio.sleep(1)
+        if getattr(worker.state.tasks.get(task), "state", "released") in ("cancelled", "released"):
+            close_mailbox(job, worker)
+
+
 def _narrowed(arrays: list[np.ndarray]) -> np.ndarray:
     """One copy of them all, at half the size if that loses nothing."""
     limits = np.iinfo(np.int32)

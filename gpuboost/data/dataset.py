@@ -8,9 +8,11 @@ from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
 from .examples import Given
+from .leakage import copied_targets, refuse_copies
+from .lookalikes import warn_of_lookalikes
 from .numbering import Numbering
-from .survey import survey
-from .tables import Table, open_table
+from .survey import declared_positions, survey
+from .tables import ColumnTable, Table, open_table
 from .targets import read_column, read_weights
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class Dataset:
         table = open_table(X)
         self.n_rows, self.n_cells = table.n_rows, table.n_cells
         self.max_bin: int = reference.max_bin if reference else int(max_bin)
+        refuse_copies([] if reference else copied_targets(table, y))
         given = Given(y, sample_weight, exposure, base_margin, qid)
         self.given = Given(
             *(
@@ -64,6 +67,8 @@ class Dataset:
                 else survey(table, weights, categorical_features, self.max_bin, chosen)
             )
             self._cells, self._codes = bin_table(table, self.schema, chosen)
+        if isinstance(table, ColumnTable) and not reference:
+            warn_of_lookalikes(self.schema, declared_positions(categorical_features, table))
         self.device = chosen.name
         self.home = gpu_of(self._cells.values)
 

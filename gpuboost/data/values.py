@@ -75,7 +75,12 @@ def _checked_times(cells: Any, values: Values, name: Name) -> Values:
     moments = [cell for cell in cells if isinstance(cell, datetime) and cell == cell]
     if len({moment.tzinfo is None for moment in moments}) > 1:
         raise ValueError(f"Column {name!r} mixes times that have a zone with times that have none.")
-    if not (moments and types.is_date(values.type)):
+    if types.is_timestamp(values.type):
+        # A first time in UTC would hide another's offset.
+        shifted = next((moment for moment in moments if moment.utcoffset()), None)
+        zone = pyarrow.scalar(shifted).type.tz if shifted else values.type.tz
+        return values.view(pyarrow.timestamp(values.type.unit, zone))
+    if not moments:
         return values
     promoted = [datetime.combine(c, time()) if type(c) is date else c for c in cells]
     return from_python(promoted, name)
@@ -222,10 +227,6 @@ def with_times_parsed(values: Values, column: Column, name: Name, first_row: int
         return values
     texts = enumerate(values.to_pylist(), first_row)
     moments = [None if text is None else _moment(text, name, row) for row, text in texts]
-    # Arrow gives all the first one's zone, which would hide another's offset.
-    shifted = next((moment for moment in moments if moment and moment.utcoffset()), None)
-    if shifted and column.zone is None:
-        _refuse_zone(name, None, shifted.tzname())
     return from_python(moments, name)
 
 

@@ -13,6 +13,8 @@ from ..backend import Array, Device, choose_device
 from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
+from ..data.leakage import copied_targets, refuse_copies
+from ..data.lookalikes import warn_of_lookalikes
 from ..data.survey import declared_positions, survey
 from ..data.tables import Table, column_names
 from ..model.schema import Schema
@@ -22,8 +24,6 @@ from ..objectives.start import class_weights, find_start, weights_of
 from ..training.booster import leaf_width
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
-from .leakage import copied_targets, refuse_copies
-from .lookalikes import warn_of_lookalikes
 from .state import Fitted
 from .tasks import Task
 

@@ -35,7 +35,7 @@ _sweep_plans: "weakref.WeakKeyDictionary[Model, np.ndarray]" = weakref.WeakKeyDi
 def _plans_for(model: Model) -> np.ndarray:
     if model not in _sweep_plans:
         device, n_trees = CpuDevice(1), len(model.forest.sizes)
-        plans = np.empty(sweep.STEP_SIZE * (len(model.forest.value) + n_trees) // 2, np.int32)
+        plans = np.empty(sweep.plans_size(len(model.forest.value), n_trees), np.int32)
         arguments = trees_on(device, model), n_trees, plans
         device.on_one_warp(sweep.plan_sweeps, *arguments)
         _sweep_plans[model] = plans

@@ -28,7 +28,9 @@ def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
         return X if len(X) == schema.n_columns else None
     if type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None) and len(X) == 1:
         names = X.columns.tolist()
-        X = dict(zip(names, X.to_numpy(object)[0].tolist(), strict=True))
+        row = X.iloc[0]  # the quicker way, but it would turn large integers into floats
+        values = row.to_numpy() if row.dtype == object else X.to_numpy(object)[0]
+        X = dict(zip(names, values.tolist(), strict=True))
         if len(X) < len(names):
             return None
     if type(X) is dict and schema.names is not None and all(name in X for name in schema.names):
@@ -36,17 +38,17 @@ def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
     return None
 
 
-def _read_alone(cell: Any, column: Column, name: Name) -> tuple[list[Any], Any] | None:
+def _read_alone(cell: Any, column: Column, name: Name, row: int) -> tuple[list[Any], Any] | None:
     """A cell's features and code, as a column of one row."""
     # Arrow drops the nanoseconds of pandas' scalars, but not those of its columns.
     is_fine = getattr(cell, "nanosecond", 0) > 0 or getattr(cell, "nanoseconds", 0) > 0
     if is_fine or not (cell is None or isinstance(cell, _SCALARS)):
         return None
-    features, codes = read_features(from_python([cell], name), column, name, 0)
+    features, codes = read_features(from_python([cell], name), column, name, row)
     return [feature[0] for feature in features], None if codes is None else codes[0]
 
 
-def _row_features(X: Any, model: Model) -> list[Any] | None:
+def _row_features(X: Any, model: Model, row: int) -> list[Any] | None:
     """A number for each of the model's features, with None or NaN where it is missing."""
     schema = model.schema
     cells = _cells(X, schema)
@@ -64,7 +66,7 @@ def _row_features(X: Any, model: Model) -> list[Any] | None:
         elif is_level:
             code = column.code_of.get(cell, UNSEEN_CODE)
             features[position] = code if column.counts is None else column.counts[code]
-        elif read := _read_alone(cell, column, schema.labels[position]):
+        elif read := _read_alone(cell, column, schema.labels[position], row):
             (features[position], *calendar_parts), code = read
             features += calendar_parts
         else:
@@ -86,5 +88,5 @@ def read_few_rows(X: Any, model: Model, most_rows: int) -> np.ndarray | None:
     if not 0 < len(rows) <= min(most_rows, MOST_LISTED_ROWS) or len(set(map(type, rows))) > 1:
         return None
     listed = rows.tolist() if isinstance(rows, np.ndarray) else rows
-    features = [_row_features(row, model) for row in listed]
+    features = [_row_features(cells, model, row) for row, cells in enumerate(listed)]
     return None if None in features else np.array(features, np.float64)

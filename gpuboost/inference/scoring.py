@@ -95,7 +95,7 @@ class Scoring(NamedTuple):
             device = self._device(None, n_rows * len(model.forest.sizes)) if n_rows > 1 else _ALONE
             if type(device) is CpuDevice:
                 result = score_few_rows(model, features, device.n_threads, raw)
-                if given.exposure is None:
+                if raw or given.exposure is None:
                     return result
                 exposure: Array = self._offsets(given, n_rows, device)[0]
                 return result * exposure[:, None]

@@ -265,7 +265,7 @@ def check_names(names: Iterable[str], owner: type) -> None:
 def check_values(parameters: Parameters, has_eval_set: bool) -> None:
     """Refuse a value out of range, or one that would have no effect."""
     for parameter in fields(parameters):
-        value, allowed = getattr(parameters, parameter.name), parameter.metadata["allowed"]
+        value, allowed = getattr(parameters, parameter.name), ALLOWED[parameter.name]
         if not allowed.test(value):
             raise ValueError(f"{parameter.name} is {value!r}, but must be {allowed.wording}.")
     if callable(parameters.sampling_method):

@@ -6,9 +6,10 @@ so concurrent callers cannot deadlock, and a forked child just starts a pool of 
 
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,32 @@ class _Call:
         self._call(ctypes.addressof(self.words), 0, 1)
 
 
+class _Pool:
+    """Threads start only as they are asked for.
+
+    They are daemons, since an executor's would keep Python from exiting while a daemon leads them.
+    """
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[_Call] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+        self._unstarted = threading.Semaphore(os.cpu_count() or 1)
+
+    def submit(self, call: _Call) -> None:
+        self._calls.put(call)
+        if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
+            with suppress(RuntimeError):  # no thread can start, as while Python exits
+                threading.Thread(target=self._serve, name="gpuboost", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self._calls.get()()
+            self._idle.release()
+
+
 @cache
-def _helper_pool(process: int) -> ThreadPoolExecutor:
-    """Threads start only as they are asked for."""
-    return ThreadPoolExecutor(os.cpu_count(), "gpuboost")
+def _helper_pool(process: int) -> _Pool:
+    return _Pool()
 
 
 class _Crew:
@@ -59,8 +82,7 @@ class _Crew:
 
     def run(self, table: Any, n_helpers: int) -> None:
         for _ in range(n_helpers - self._n_invited + int(self._board[scheduler.N_GONE])):
-            with suppress(RuntimeError):  # no thread can start, as while Python exits
-                _helper_pool(os.getpid()).submit(_Call(scheduler.assist, self._board))
+            _helper_pool(os.getpid()).submit(_Call(scheduler.assist, self._board))
             self._n_invited += 1
         self._lead.words[:2] = ctypes.addressof(table), len(table) // scheduler.LAUNCH_SIZE
         self._lead()

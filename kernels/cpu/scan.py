@@ -68,6 +68,8 @@ def scan_vectorised(histogram: Histogram, penalties: Penalties, floor: float) ->
             left = bins.gradients[index] + extra_gradient, bins.hessians[index] + extra_hessian
             scores[index] = float_bits(split_score(*left, *totals, penalties))
             top = max(top, scores[index])
+        if top == 0:
+            continue
         winner = size
         for index in range(size):
             winner = min(winner, index if scores[index] == top else size)

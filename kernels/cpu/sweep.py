@@ -3,7 +3,7 @@
 A sweep tests one split against a whole block of rows with byte-wide vector instructions. Doing
 that for each of a tree's first 255 splits costs less than following each row through them.
 A row's place is a one-byte *mark*: a left child keeps its parent's, and a right child gets another.
-Cells are column by column, and each column is padded to whole blocks.
+Cells are column by column, and `Tuning.column_alignment` pads each column to whole blocks.
 """
 
 from typing import Any, NamedTuple
@@ -61,8 +61,12 @@ def _plan(links: Ints, root: int, plans: Ints, at: int) -> None:
 
 
 def _plan_start(trees: Trees, tree: int) -> int:
+    return plans_size(trees.roots[tree], tree)
+
+
+def plans_size(n_nodes: int, n_trees: int) -> int:
     """There is room for a step for each leaf."""
-    return STEP_SIZE * ((trees.roots[tree] + tree) >> 1)
+    return STEP_SIZE * ((n_nodes + n_trees) >> 1)
 
 
 def plan_sweeps(team: Team, trees: Trees, n_trees: int, plans: Ints) -> None:

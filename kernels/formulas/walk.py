@@ -52,7 +52,7 @@ def _fetch(cells: Cells, sparsity: Sparsity | None, far: int, near: int, column:
 
 def fetch_ahead(cells: Cells, entries: Ints, index: int, end: int, column: int) -> None:
     """Start fetching the cells of later entries, up to `end`. A sparse row takes two stages."""
-    far, near = entries[index + LOOKAHEAD], entries[min(index + LOOKAHEAD // 4, end - 1)]
+    far, near = entries[index + LOOKAHEAD], entries[min(index + LOOKAHEAD // 8, end - 1)]
     _fetch(cells, cells.sparsity, entry_row(far), entry_row(near), column)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tables import ColumnTable, column_names, open_table
-from ..data.values import Values
 from ..model.schema import Name
+from .tables import ColumnTable, column_names, open_table
+from .values import Values
 
 _BATCH_ROWS = 1 << 16
 
