@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 @cache
 def _announce() -> None:
     if sys.stderr:
-        print("gpuboost is compiling kernels, which it keeps for next time.", file=sys.stderr)
+        print("gpuboost is compiling kernels.", file=sys.stderr)
 
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:

@@ -49,7 +49,12 @@ def client():
         "host": "127.0.0.1",
         "memory_limit": 0,
     }
-    with LocalCluster(n_workers=3, **options) as cluster, Client(cluster) as connected:
+    # Idle workers would take small partitions from busy ones, and so change the layouts.
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        LocalCluster(n_workers=3, **options) as cluster,
+        Client(cluster) as connected,
+    ):
         yield connected
 
 

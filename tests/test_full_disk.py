@@ -141,5 +141,5 @@ def test_a_full_kernel_cache_costs_only_time(tmp_path):
     result = subprocess.run(
         [sys.executable, "-B", "-c", program], env=environment, capture_output=True, text=True
     )
-    assert (result.stdout, result.stderr) == ("[1.]\n", "")
+    assert (result.stdout, result.stderr) == ("[1.]\n", "gpuboost is compiling kernels.\n")
     assert list(contents(tmp_path)) == [tmp_path / "cache"]
