@@ -24,6 +24,10 @@ def _estimator(module, prefix, work, quantile, **settings):
     return kind(learning_rate=rate, **settings, **(quantile if work.task == "quantile" else {}))
 
 
+def _sampled_rounds(work):
+    return {"n_estimators": work.rounds, "subsample": work.subsample}
+
+
 def _xgboost_family(module, prefix, work, device, **extra):
     growth = {"grow_policy": "lossguide", "max_leaves": work.leaves} if work.leaves else {}
     return _estimator(
@@ -31,9 +35,8 @@ def _xgboost_family(module, prefix, work, device, **extra):
         prefix,
         work,
         {"objective": "reg:quantileerror", "quantile_alpha": QUANTILE},
-        n_estimators=work.rounds,
+        **_sampled_rounds(work),
         max_depth=0 if work.leaves else work.depth,
-        subsample=work.subsample,
         device=device,
         **growth,
         **extra,
@@ -46,10 +49,9 @@ def _lightgbm_family(module, prefix, work, device, **extra):
         prefix,
         work,
         {"objective": "quantile", "alpha": QUANTILE},
-        n_estimators=work.rounds,
+        **_sampled_rounds(work),
         max_depth=-1 if work.leaves else work.depth,
         num_leaves=work.leaves or 2**work.depth,
-        subsample=work.subsample,
         subsample_freq=int(work.subsample < 1),
         min_child_samples=0,
         min_child_weight=1,
