@@ -6,22 +6,28 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from .workloads import QUANTILE, RATE
+from . import dialects
+from .workloads import RATE
 
-KINDS = {"classes": "Classifier", "quantile": "Regressor", "ranking": "Ranker"}
+KINDS = {"classes": "Classifier", "labels": "Classifier", "ranking": "Ranker"}
+VALIDATION_SHARE = 4  # one row in so many is also a validation row
 
 
 class Unable(Exception):
     """The library does not do this work."""
 
 
-def _estimator(module, prefix, work, quantile, **settings):
-    """`quantile` holds the settings that ask for that loss."""
-    kind = getattr(import_module(module), prefix + KINDS[work.task], None)
-    if kind is None:
-        raise Unable(f"it has no {work.task}")
-    rate = work.our_rate if module == "gpuboost" else RATE
-    return kind(learning_rate=rate, **settings, **(quantile if work.task == "quantile" else {}))
+def _settings(dialect, work, **common):
+    known = dialect(work)
+    for word in work.task, work.option:
+        if word not in known:
+            raise Unable(f"it has no {word}")
+    return common | known[work.task] | known[work.option]
+
+
+def _estimator(module, prefix, work, settings):
+    kind = getattr(import_module(module), prefix + KINDS.get(work.task, "Regressor"))
+    return kind(learning_rate=work.our_rate if module == "gpuboost" else RATE, **settings)
 
 
 def _sampled_rounds(work):
@@ -30,25 +36,22 @@ def _sampled_rounds(work):
 
 def _xgboost_family(module, prefix, work, device, **extra):
     growth = {"grow_policy": "lossguide", "max_leaves": work.leaves} if work.leaves else {}
-    return _estimator(
-        module,
-        prefix,
+    settings = _settings(
+        getattr(dialects, module),
         work,
-        {"objective": "reg:quantileerror", "quantile_alpha": QUANTILE},
         **_sampled_rounds(work),
         max_depth=0 if work.leaves else work.depth,
         device=device,
         **growth,
         **extra,
     )
+    return _estimator(module, prefix, work, settings)
 
 
 def _lightgbm_family(module, prefix, work, device, **extra):
-    return _estimator(
-        module,
-        prefix,
+    settings = _settings(
+        dialects.lightgbm,
         work,
-        {"objective": "quantile", "alpha": QUANTILE},
         **_sampled_rounds(work),
         max_depth=-1 if work.leaves else work.depth,
         num_leaves=work.leaves or 2**work.depth,
@@ -60,24 +63,25 @@ def _lightgbm_family(module, prefix, work, device, **extra):
         verbose=-1,
         **extra,
     )
+    return _estimator(module, prefix, work, settings)
 
 
 def bonsai(work, device):
     if work.table in ("sparse", "categories"):
         raise Unable("it takes only dense numbers")
-    return _estimator(
-        "bonsai",
-        "Bonsai",
+    settings = _settings(
+        dialects.bonsai,
         work,
-        {"objective": "quantile", "quantile_alpha": QUANTILE},
         n_iters=work.rounds,
         grower="leafwise" if work.leaves else "depthwise",
         max_depth=63 if work.leaves else work.depth,
         max_leaves=work.leaves or 2**work.depth,
         subsample=work.subsample if work.subsample < 1 else None,
         device=device,
-        params={"tree.min_data_in_leaf": 1},
     )
+    dotted = {name: settings.pop(name) for name in list(settings) if "." in name}
+    settings["params"] = dotted | {"tree.min_data_in_leaf": 1}
+    return _estimator("bonsai", "Bonsai", work, settings)
 
 
 def catboost(work, device):
@@ -85,11 +89,9 @@ def catboost(work, device):
         raise Unable("its categories are timed in benchmarks.quality")
     sampling = {"bootstrap_type": "Bernoulli", "subsample": work.subsample}
     growth = {"grow_policy": "Lossguide", "max_leaves": work.leaves, "depth": 16}
-    return _estimator(
-        "catboost",
-        "CatBoost",
+    settings = _settings(
+        dialects.catboost,
         work,
-        {"loss_function": f"Quantile:alpha={QUANTILE}"},
         iterations=work.rounds,
         l2_leaf_reg=1,
         border_count=254,
@@ -99,16 +101,15 @@ def catboost(work, device):
         **(growth if work.leaves else {"depth": work.depth}),
         **(sampling if work.subsample < 1 else {"bootstrap_type": "No"}),
     )
+    return _estimator("catboost", "CatBoost", work, settings)
 
 
 def sklearn(work, device):
     if work.subsample < 1 or work.table == "sparse":
         raise Unable("it cannot sample rows, and takes only dense tables")
-    return _estimator(
-        "sklearn.ensemble",
-        "HistGradientBoosting",
+    settings = _settings(
+        dialects.sklearn,
         work,
-        {"loss": "quantile", "quantile": QUANTILE},
         max_iter=work.rounds,
         max_depth=None if work.leaves else work.depth,
         max_leaf_nodes=work.leaves or None,
@@ -116,6 +117,7 @@ def sklearn(work, device):
         l2_regularization=1,
         early_stopping=False,
     )
+    return _estimator("sklearn.ensemble", "HistGradientBoosting", work, settings)
 
 
 lightgbm = partial(_lightgbm_family, "lightgbm", "LGBM")
@@ -135,13 +137,29 @@ BUILDERS = {
 }
 
 
-def fit(name, work, model, rows):
-    """Libraries differ in how they are told the queries."""
-    if work.task != "ranking":
-        return model.fit(*rows)
+def _queries(name, rows):
     if name.startswith(("lightgbm", "falcata")):
-        return model.fit(*rows, group=np.bincount(rows.qid))
-    return model.fit(*rows, **{"group_id" if name == "catboost" else "qid": rows.qid})
+        return {"group": np.bincount(rows.qid)}
+    return {"group_id" if name == "catboost" else "qid": rows.qid}
+
+
+def _validation(name, rows):
+    X, y = (part[: len(rows.y) // VALIDATION_SHARE] for part in rows)
+    if name == "sklearn":
+        return {"X_val": X, "y_val": y}
+    if name.startswith("lightgbm"):
+        return {"eval_X": X, "eval_y": y}
+    quiet = {"verbose": False} if name == "xgboost" else {}
+    return {"eval_set": (X, y) if name == "bonsai" else [(X, y)], **quiet}
+
+
+def fit(name, work, model, rows):
+    extra = _queries(name, rows) if work.task == "ranking" else {}
+    if work.option in ("validation", "auc"):
+        extra |= _validation(name, rows)
+    elif work.option == "weights":
+        extra["sample_weight"] = 0.5 + np.arange(len(rows.y)) % 11 / 10
+    return model.fit(*rows, **extra)
 
 
 def installed(device):

@@ -24,6 +24,30 @@ SUITE = {
     "Ranking": "300000x50,task=ranking,rounds=50,our_rate=0.22",
     "Quantile": "500000x30,task=quantile,rounds=50",
 }
+FEATURES = {
+    "Squared error": "task=squared",
+    "Absolute error": "task=absolute",
+    "Huber": "task=huber",
+    "Poisson": "task=poisson",
+    "Gamma": "task=gamma",
+    "Tweedie": "task=tweedie",
+    "Custom loss": "task=custom",
+    "5 outputs": "task=outputs,n_classes=5,rounds=20",
+    "5 labels": "task=labels,n_classes=5,rounds=20",
+    "Vector leaves": "task=outputs,n_classes=5,option=vector-leaves",
+    "Frame": "table=frame",
+    "Missing values": "table=missing",
+    "Weights": "option=weights",
+    "Monotone": "option=monotone",
+    "Interactions": "option=interactions",
+    "Validation": "option=validation",
+    "Validation by AUC": "option=auc",
+    "Columns by tree": "option=tree-columns",
+    "Columns by node": "option=node-columns",
+    "Sampling by gradient": "option=by-gradient",
+    "Forest": "option=forest,subsample=0.6,rounds=6",
+}
+FEATURE_SHAPE = "300000x30,depth=6,rounds=60"
 # A peer whose test loss is higher by more than this share has not done the same work.
 EQUAL_LOSS = 0.01
 
@@ -42,6 +66,21 @@ def real_tables(folder):
             yield entry["name"], work, (Rows(X[:size], y[:size]), Rows(X[size:], y[size:]))
 
 
+def varied(work, rng):
+    """Up to a third more or fewer rows and columns, so that no shape can be tuned for."""
+    n_rows, n_columns = (np.array(work[:2]) * rng.uniform(2 / 3, 4 / 3, 2)).astype(int).tolist()
+    return work._replace(n_rows=n_rows - n_rows % 1000, n_columns=n_columns)
+
+
+def made_up(options):
+    features = {title: f"{FEATURE_SHAPE},{text}" for title, text in FEATURES.items()}
+    texts = {text: text for text in options.work} or (features if options.features else SUITE)
+    rng = np.random.default_rng(options.vary)
+    for title, text in texts.items():
+        work = Workload.parse((SUITE | features).get(text, text))
+        yield title, work if options.vary is None else varied(work, rng), None
+
+
 def fastest_peer(results):
     """Among those of equal loss, or among all if none is."""
     peers = [name for name in results if name != "gpuboost"]
@@ -52,15 +91,15 @@ def fastest_peer(results):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", nargs="*", help="as for benchmarks.fit; default: the whole suite")
+    parser.add_argument("work", nargs="*", help="a title, or as for benchmarks.fit; default: all")
+    parser.add_argument("--features", action="store_true", help="losses and options, instead")
+    parser.add_argument("--vary", type=int, metavar="SEED", help="draw other shapes")
     parser.add_argument("--only", nargs="+", choices=contestants.BUILDERS, help="the peers to run")
     parser.add_argument("--real", type=Path, help="a folder as for benchmarks.quality, instead")
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args(arguments)
-    texts = {text: text for text in options.work} or SUITE
-    made_up = ((title, Workload.parse(text), None) for title, text in texts.items())
     names, lines = options.only or contestants.installed("cpu"), []
-    for title, work, tables in real_tables(options.real) if options.real else made_up:
+    for title, work, tables in real_tables(options.real) if options.real else made_up(options):
         results = compare(work, names, "cpu", repeats=options.repeats, tables=tables)
         name = fastest_peer(results)
         ours, peer = results["gpuboost"], results[name]

@@ -1,5 +1,7 @@
 """Made-up tables, the settings that every contestant is given, and how each is scored."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ N_TEST_ROWS = 100_000
 QUERY_SIZE = 100
 QUANTILE = 0.8
 SPARSE_DENSITY = 0.01
+MISSING_SHARE = 0.2
 
 
 class Workload(NamedTuple):
@@ -23,16 +26,17 @@ class Workload(NamedTuple):
     subsample: float = 1.0
     leaves: int = 0  # if given, trees grow leaf-wise up to this many
     our_rate: float = RATE  # for losses whose steps are shorter here than in some peers
-    table: str = "array"  # or frame, few-valued, categories, sparse
-    task: str = "classes"  # or ranking, quantile
+    table: str = "array"  # or frame, missing, few-valued, categories, sparse
+    task: str = "classes"  # or another of `TASKS`; `n_classes` also counts outputs and labels
+    option: str = ""  # a setting that `dialects` knows
 
     def __str__(self):
         task = f"{self.n_classes} classes" if self.task == "classes" else self.task
         size = f"{self.leaves} leaves" if self.leaves else f"depth {self.depth}"
         return (
             f"{self.n_rows:,} x {self.n_columns:,}, {self.table}, {task}, {self.rounds} rounds "
-            f"of {size}, subsample {self.subsample}"
-        )
+            f"of {size}, subsample {self.subsample} {self.option}"
+        ).strip()
 
     @classmethod
     def parse(cls, text):
@@ -105,20 +109,53 @@ def make_rows(work, n_rows, seed=0):
         X = _categories(values, rng)
     elif work.table == "frame":
         X = pd.DataFrame(X).add_prefix("x")
-    scores = _scores(values, work.n_classes, rng)
-    if work.task == "classes":
-        return Rows(X, scores.argmax(axis=0))
-    if work.task == "ranking":
-        return Rows(X, np.digitize(scores[1], [1, 3, 5, 7]))
-    return Rows(X, scores[1])
+    n_scores = work.n_classes + (work.task in ("outputs", "labels"))
+    y = TASKS[work.task].target(_scores(values, n_scores, rng), rng)
+    if work.table == "missing":
+        X[rng.random(X.shape, np.float32) < MISSING_SHARE] = np.nan
+    return Rows(X, y)
+
+
+def _mean(scores):
+    return np.exp(np.tanh(scores[1] / 8) * 2 - 1)
+
+
+def _claims(scores, rng):
+    return rng.gamma(2 * rng.poisson(_mean(scores)), 0.5)
+
+
+def _ndcg_shortfall(y, predicted):
+    gains, scores = (values.reshape(-1, QUERY_SIZE) for values in (2**y - 1, predicted))
+    return 1 - metrics.ndcg_score(gains, scores, k=10)
+
+
+class Task(NamedTuple):
+    loss: Callable
+    target: Callable = lambda scores, rng: scores[1]
+
+
+TASKS = {
+    "classes": Task(metrics.log_loss, lambda scores, rng: scores.argmax(axis=0)),
+    "labels": Task(
+        lambda y, chances: metrics.log_loss(y.ravel(), chances.ravel()),
+        lambda scores, rng: (scores[1:] > scores[0]).T.astype(int),
+    ),
+    "ranking": Task(_ndcg_shortfall, lambda scores, rng: np.digitize(scores[1], [1, 3, 5, 7])),
+    "squared": Task(metrics.root_mean_squared_error),
+    "custom": Task(metrics.root_mean_squared_error),
+    "outputs": Task(metrics.root_mean_squared_error, lambda scores, rng: scores[1:].T.copy()),
+    "quantile": Task(partial(metrics.mean_pinball_loss, alpha=QUANTILE)),
+    "absolute": Task(metrics.mean_absolute_error),
+    "huber": Task(metrics.mean_absolute_error),
+    "poisson": Task(metrics.mean_poisson_deviance, lambda scores, rng: rng.poisson(_mean(scores))),
+    "gamma": Task(metrics.mean_gamma_deviance, lambda scores, rng: rng.gamma(2, _mean(scores))),
+    "tweedie": Task(partial(metrics.mean_tweedie_deviance, power=1.5), _claims),
+}
 
 
 def loss_on(work, model, rows):
-    """Log loss, one minus NDCG at 10, or pinball loss."""
-    if work.task == "classes":
-        return metrics.log_loss(rows.y, model.predict_proba(rows.X), labels=model.classes_)
-    predicted = model.predict(rows.X)
-    if work.task == "quantile":
-        return metrics.mean_pinball_loss(rows.y, predicted, alpha=QUANTILE)
-    gains, scores = (values.reshape(-1, QUERY_SIZE) for values in (2**rows.y - 1, predicted))
-    return 1 - metrics.ndcg_score(gains, scores, k=10)
+    predicted = (model.predict_proba if work.task in ("classes", "labels") else model.predict)(
+        rows.X
+    )
+    known = {"labels": model.classes_} if work.task == "classes" else {}
+    return TASKS[work.task].loss(rows.y, predicted, **known)
