@@ -127,6 +127,38 @@ def test_a_stray_word_in_any_batch_is_named(frame, rows, monkeypatch):
     assert "categories: amount" in run(*training("odd.csv", "--categorical", "amount")).stderr
 
 
+LATE_CHANGES = {
+    "a fraction": ("3", "3.5", float),
+    "a padded code": ("7", "007", str),
+    "a first value": (None, "2", float),
+    "a first word": (None, "red", str),
+}
+
+
+@pytest.mark.parametrize(("early", "late", "kind"), LATE_CHANGES.values(), ids=LATE_CHANGES)
+def test_a_late_cell_changes_how_the_early_ones_are_read(frame, early, late, kind, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    frame["label"] = ["no"] * 130 + ["yes"] * 70
+    frame["extra"] = [early] * 130 + [late] * 70
+    frame.to_csv("odd.csv", index=False)
+    assert train("odd.csv")["fingerprint"] == expected(frame.astype({"extra": kind}))
+
+
+def test_a_file_with_no_late_change_is_read_once(frame, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    frame.assign(label=np.arange(200) % 2).to_csv("odd.csv", index=False)
+    sizes, batches = [], sources.CsvSource.batches
+
+    def counted(source, names):
+        for batch in batches(source, names):
+            sizes.append(len(batch[names[0]]))
+            yield batch
+
+    monkeypatch.setattr(sources.CsvSource, "batches", counted)
+    train("odd.csv")
+    assert 200 <= sum(sizes) <= 200 + 64  # the first batch also spells the labels
+
+
 def test_dates_that_could_be_either_way_round_need_their_format(frame):
     frame = frame[frame.day.dt.day <= 12]
     frame.to_csv("odd.csv", index=False, date_format="%d/%m/%Y")

@@ -61,6 +61,30 @@ class Reading(NamedTuple):
     is_cleaned: bool = False  # text is, even if it comes from Parquet
 
 
+class Stretch:
+    """Consecutive cells of a column. If they are likely to repeat, `texts` has each only once."""
+
+    def __init__(self, cells: Texts, repeat: bool) -> None:
+        self.texts, self._places = cells.cast(pyarrow.string()), None
+        if repeat:
+            coded = self.texts.dictionary_encode(null_encoding="encode")
+            self.texts, self._places = coded.dictionary, coded.indices
+
+    def by_row(self, values: Any) -> Any:
+        return values if self._places is None else values.take(self._places)
+
+    def count(self, flags: Any) -> int:
+        return int(self.by_row(flags).true_count)
+
+    def first_refused(self, texts: Texts, values: Any) -> tuple[int, str] | None:
+        """The first row, from 1, and its cell, where cleaned `texts` gave no value."""
+        if values.null_count == texts.null_count:
+            return None
+        is_refused = compute.and_(values.is_null(), texts.is_valid())
+        row = compute.index(self.by_row(is_refused), True).as_py()
+        return row + 1, texts.filter(is_refused)[0].as_py()
+
+
 def column_threads() -> ThreadPoolExecutor:
     """To parse a batch's columns side by side, since Arrow lets go of the interpreter."""
     return ThreadPoolExecutor(count_threads(None))
@@ -167,12 +191,6 @@ def parse(texts: Texts, reading: Reading, spelling: Spelling) -> Any:
     return texts if reading.kind == TEXT else others[reading.kind](texts)
 
 
-def first_refused(texts: Texts, values: Any) -> int | None:
-    if values.null_count == texts.null_count:
-        return None
-    return int(compute.index(compute.and_(values.is_null(), texts.is_valid()), True).as_py())
-
-
 _NUMBER_SPELLINGS = {
     "--decimal .": Spelling(),
     "--decimal ,": Spelling(","),
@@ -204,20 +222,19 @@ def remedy(cell: str, kind: str) -> str:
 
 def read_cells(texts: Texts, reading: Reading, spelling: Spelling, name: str, first: int) -> Any:
     """A stretch of the column `name`, which has `first` rows before it."""
-    raw, texts = texts, cleaned(texts, spelling)
+    stretch = Stretch(texts, repeat=reading.kind != NUMBER)
+    raw, texts = stretch.texts, cleaned(stretch.texts, spelling)
     if reading.verbatim:
-        raw = raw.cast(pyarrow.string())
         texts = compute.if_else(compute.is_in(raw, pyarrow.array(reading.verbatim)), raw, texts)
     values = parse(texts, reading, spelling)
     if reading.kind in (NUMBER, FLAG) and values.null_count > texts.null_count:
         # A model takes true and false for 1 and 0, so a file may hold either.
         ones = only(texts, matches(texts, "^[01]$")).cast(pyarrow.bool_())
         values = compute.coalesce(values, compute.coalesce(_flags(texts), ones).cast(values.type))
-    row = first_refused(texts, values)
-    if row is not None:
-        cell = texts[row].as_py()
+    if refused := stretch.first_refused(texts, values):
+        row, cell = refused
         raise ValueError(
-            f"Column {name!r} is read as {reading.kind}, but row {first + row + 1:,} holds "
+            f"Column {name!r} is read as {reading.kind}, but row {first + row:,} holds "
             f"{cell!r}. {remedy(cell, reading.kind)}."
         )
-    return values
+    return stretch.by_row(values)

@@ -1,7 +1,8 @@
 """Deciding what each column of a CSV file holds, from all of its rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
 
 from pyarrow import compute
 
@@ -9,9 +10,10 @@ from ..data.spellings import LIKE_A_DATE, LIKE_A_NUMBER
 from ..data.values import ISO_DATE
 from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
 from . import cells
-from .cells import FLAG, WHOLE, Reading, Spelling, Texts, matches
+from .cells import FLAG, WHOLE, Reading, Spelling, Stretch, Texts, matches
 from .dates import date_formats
-from .sources import Source
+
+FIRST_CELLS = 100
 
 
 def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
@@ -22,11 +24,16 @@ def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
     return readings or [Reading(TIMESTAMP, None, zoned)]
 
 
-class _Evidence:
-    """Keeps the readings that every cell so far allows, and what speaks against plain text."""
+class Evidence:
+    """Keeps the readings that every cell so far allows, and what speaks against plain text.
 
-    def __init__(self, name: str, spelling: Spelling) -> None:
+    Meanwhile cells are read by a `guess` from the first of them, so most files are read only once.
+    """
+
+    def __init__(self, name: str, spelling: Spelling, is_categorical: bool, is_label: bool) -> None:
         self._name, self._spelling = name, spelling
+        self._is_categorical, self._is_label = is_categorical, is_label
+        self.guess = Reading(TEXT)
         self._open = [Reading(kind) for kind in (WHOLE, NUMBER, FLAG, TIME)]
         if re.fullmatch("(%[a-zA-Z])+", spelling.date_format or ""):  # such dates are numbers too
             self._open.append(Reading(TIMESTAMP, spelling.date_format))
@@ -37,45 +44,58 @@ class _Evidence:
         self._first_date: str | None = None
         self._is_padded = False
 
-    def add(self, texts: Texts) -> None:
-        texts = cells.cleaned(texts, self._spelling)
-        n_cells = len(texts) - texts.null_count
-        if n_cells:
-            self._try(texts, self._open)
+    def add(self, column: Texts) -> Any:
+        """Returns the cells as `guess` reads them, with null where it cannot."""
+        if not self._n_rows:  # a few cells rule out most readings
+            head = Stretch(column[:FIRST_CELLS], repeat=False)
+            self._try(head, cells.cleaned(head.texts, self._spelling), self._open)
+        stretch = Stretch(column, repeat=self._open[:1] != [Reading(NUMBER)])
+        texts, parsed = cells.cleaned(stretch.texts, self._spelling), {}
+        if n_cells := stretch.count(texts.is_valid()):
+            parsed = self._try(stretch, texts, self._open)
             if NUMBER in self._refused:
-                self._weigh_likeness(texts)
+                self._weigh_likeness(stretch, texts)
             else:
                 self._alike[NUMBER] += n_cells
             if WHOLE not in self._refused:
                 self._is_padded |= matches(texts, r"^0\d+$").true_count > 0
-        self._n_rows, self._n_cells = self._n_rows + len(texts), self._n_cells + n_cells
+        self._n_cells += n_cells
+        if not self._n_rows:
+            self.guess = next(iter(self._open), self.guess)
+            with suppress(ValueError):  # later cells may settle the doubt
+                self.guess = self.verdict()
+        self._n_rows += len(column)
+        if self.guess not in parsed:
+            parsed[self.guess] = cells.parse(texts, self.guess, self._spelling)
+        return stretch.by_row(parsed[self.guess])
 
-    def _try(self, texts: Texts, readings: list[Reading]) -> None:
+    def _try(self, stretch: Stretch, texts: Texts, readings: list[Reading]) -> dict[Reading, Any]:
+        parsed = {reading: cells.parse(texts, reading, self._spelling) for reading in readings}
         failures = []
-        for reading in list(readings):
-            row = cells.first_refused(texts, cells.parse(texts, reading, self._spelling))
-            if row is not None:
+        for reading, values in parsed.items():
+            if refused := stretch.first_refused(texts, values):
                 self._open.remove(reading)
-                failures.append((row, reading.kind))
-        for row, kind in sorted(failures):  # the date format that lasts longest is the one meant
-            self._refused[kind] = self._n_rows + row + 1, texts[row].as_py()
+                failures.append((*refused, reading.kind))
+        for row, cell, kind in sorted(failures):  # the date format that lasts longest is meant
+            self._refused[kind] = self._n_rows + row, cell
+        return parsed
 
-    def _weigh_likeness(self, texts: Texts) -> None:
+    def _weigh_likeness(self, stretch: Stretch, texts: Texts) -> None:
         is_date = matches(texts, LIKE_A_DATE)
         if self._spelling.date_format:
             own = cells.parse(texts, Reading(TIMESTAMP, self._spelling.date_format), self._spelling)
             is_date = compute.or_(is_date, own.is_valid())
         is_number = compute.and_not(matches(texts, LIKE_A_NUMBER), is_date)
-        self._alike[TIMESTAMP] += is_date.true_count
-        self._alike[TIME] += matches(texts, cells.TIME_OF_DAY).true_count
-        self._alike[NUMBER] += is_number.true_count
+        self._alike[TIMESTAMP] += stretch.count(is_date)
+        self._alike[TIME] += stretch.count(matches(texts, cells.TIME_OF_DAY))
+        self._alike[NUMBER] += stretch.count(is_number)
         if len(self._words) < 2:
             self._words.update(texts.filter(compute.invert(is_number)).unique()[:2].to_pylist())
         if self._first_date is None and is_date.true_count:
             self._first_date = texts.filter(is_date)[0].as_py()
             readings = _date_readings(self._first_date, self._spelling)
             self._open += readings
-            self._try(texts, readings)
+            self._try(stretch, texts, readings)
 
     def _only_date_reading(self) -> Reading:
         readings = [reading for reading in self._open if reading.kind == TIMESTAMP]
@@ -92,15 +112,20 @@ class _Evidence:
             f"Pass {options}."
         )
 
-    def verdict(self, is_categorical: bool) -> Reading:
+    def verdict(self) -> Reading:
+        reading = self._likeliest()
+        is_fit = not self._is_label or reading.kind in (NUMBER, WHOLE, FLAG)
+        return reading if is_fit else Reading(TEXT)
+
+    def _likeliest(self) -> Reading:
         kinds = [reading.kind for reading in self._open]
         if self._n_cells == 0:
             return Reading(TEXT)  # with no levels, which any later value suits
-        if TIMESTAMP in kinds and not is_categorical:
+        if TIMESTAMP in kinds and not self._is_categorical:
             return self._only_date_reading()
         if self._is_padded and WHOLE in kinds:  # such as postcodes
             return Reading(TEXT)
-        if is_categorical:
+        if self._is_categorical:
             return Reading(kinds[0] if kinds[:1] in ([WHOLE], [FLAG]) else TEXT)
         if kinds:
             return self._open[0]
@@ -114,13 +139,3 @@ class _Evidence:
                     "the column as categories."
                 )
         return Reading(TEXT)
-
-
-def find_readings(
-    source: Source, names: Sequence[str], categorical: Collection[str], spelling: Spelling
-) -> dict[str, Reading]:
-    evidence = {name: _Evidence(name, spelling) for name in names}
-    with cells.column_threads() as threads:
-        for batch in source.batches(names) if names else ():
-            list(threads.map(_Evidence.add, map(evidence.__getitem__, batch), batch.values()))
-    return {name: each.verdict(name in categorical) for name, each in evidence.items()}

@@ -17,14 +17,16 @@ from ..data.parquet import ParquetTable, open_files
 from ..kernels.files import write_atomically
 from ..model.schema import NUMBER, TEXT, Schema
 from .cells import Reading, Spelling, column_threads, read_cells
+from .kinds import Evidence
 from .layout import Layout, Roles, label_reading
 from .sources import Batch, CsvSource, ParquetSource, Source, is_text
 
 
 class Reader(NamedTuple):
     source: Source
-    readings: Mapping[str, Reading]  # a Parquet column that is not text needs none
+    readings: dict[str, Reading]  # a Parquet column that is not text needs none
     spelling: Spelling
+    unjudged: Mapping[str, Evidence] = {}  # `open_rows` adds their readings
 
     def parses(self, name: str) -> bool:
         """A Parquet file keeps its own types, unless it has text where something else is due."""
@@ -41,6 +43,8 @@ class Reader(NamedTuple):
         first, parsed = 0, [name for name in names if self.parses(name)]
 
         def read(name: str, texts: Any) -> Any:
+            if name not in self.readings:
+                return self.unjudged[name].add(texts)
             return read_cells(texts, self.readings[name], self.spelling, name, first)
 
         with column_threads() as threads:
@@ -108,6 +112,11 @@ def open_rows(
         if isinstance(source, CsvSource) or any(map(reader.parses, names)):
             path = os.path.join(folder, "rows.parquet")
             _spool(reader, names, path)
+            with naming(source.title):
+                reader.readings.update({n: each.verdict() for n, each in reader.unjudged.items()})
+            if any(each.guess != reader.readings[n] for n, each in reader.unjudged.items()):
+                os.remove(path)
+                _spool(reader, names, path)
             files = open_files(path)
         else:
             assert isinstance(source, ParquetSource)

@@ -59,7 +59,7 @@ def task_from_target(y: np.ndarray) -> Task:
     return Task(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
 
 
-def label_spellings(reader: Reader, target: str) -> dict[Any, str]:
+def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[Any, str]:
     """For labels that are read as numbers or flags, how the file first spells each."""
     spellings: dict[Any, str] = {}
     reading = reader.readings.get(target)
@@ -71,6 +71,8 @@ def label_spellings(reader: Reader, target: str) -> dict[Any, str]:
                 dict(zip(values.to_pylist()[::-1], texts.to_pylist()[::-1], strict=True))
                 | spellings
             )
+            if len(spellings) == n_labels:
+                break
     return spellings
 
 

@@ -17,12 +17,12 @@ from ..estimators.loading import load_model
 from ..model.file import check_model_name
 from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
 from ..training.parameters import Parameters, check_values
-from .cells import FLAG, WHOLE, Reading, Spelling
-from .kinds import find_readings
+from .cells import Reading, Spelling
+from .kinds import Evidence
 from .layout import Layout, Roles, expected_names
 from .letter_case import warn_of_twins
 from .results import check_output, say
-from .rows import Reader, in_users_words, naming, open_rows, reader_like_training, role_readings
+from .rows import Reader, in_users_words, open_rows, reader_like_training, role_readings
 from .sources import CsvSource, ParquetSource, Source, open_source
 from .stopping import SignalCheckpoint
 from .tasks import (
@@ -62,21 +62,19 @@ def _choose_columns(source: Source, roles: Roles, given: dict[str, Any]) -> Colu
     return Columns(roles, features, ignored, categorical, numeric)
 
 
-def _choose_readings(
+def _first_reader(
     source: Source, columns: Columns, task: Task | None, spelling: Spelling
-) -> dict[str, Reading]:
+) -> Reader:
     target = columns.roles.target
     may_be_labels = len(target) == 1 and (task is None or task.estimator is GPUBoostClassifier)
     readings = role_readings(columns.roles, Reading(TEXT if may_be_labels else NUMBER))
-    if isinstance(source, CsvSource):
-        unknown = [*columns.features, *(target if may_be_labels else ())]
-        unknown = [name for name in unknown if name not in columns.numeric]
-        categorical = {*columns.categorical, *(target if task else ())}
-        with naming(source.title):
-            readings |= find_readings(source, unknown, categorical, spelling)
-        if readings[target[0]].kind not in (NUMBER, WHOLE, FLAG):
-            readings[target[0]] = Reading(TEXT)
-    return readings | dict.fromkeys(columns.numeric, Reading(NUMBER))
+    readings |= dict.fromkeys(columns.numeric, Reading(NUMBER))
+    categorical, unjudged = {*columns.categorical, *(target if task else ())}, {}
+    for name in (*columns.features, *(target if may_be_labels else ())):
+        if isinstance(source, CsvSource) and name not in columns.numeric:
+            unjudged[name] = Evidence(name, spelling, name in categorical, name in target)
+            readings.pop(name, None)
+    return Reader(source, readings, spelling, unjudged)
 
 
 def _describe(name: str, column: Column, reader: Reader) -> str:
@@ -253,7 +251,7 @@ def run_train(given: dict[str, Any], stated: Collection[str]) -> dict[str, Any]:
     task = task_from_options(given, roles.target[0] in columns.categorical)
     if given["scheduler"]:
         return _train_on_cluster(given, parameters, [source, *others], columns, task)
-    reader = Reader(source, _choose_readings(source, columns, task, spelling), spelling)
+    reader = _first_reader(source, columns, task, spelling)
     running = {name: parameters[name] for name in ("device", "n_jobs")}
     declared = [name for name in features if name in columns.categorical] or None
     binning = {"categorical_features": declared, "max_bin": parameters["max_bin"]}
@@ -267,7 +265,8 @@ def run_train(given: dict[str, Any], stated: Collection[str]) -> dict[str, Any]:
     layout = Layout(roles, spelling, formats, isinstance(source, CsvSource))
     labels, spellings = None, {}
     if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
-        labels, spellings = pandas.unique(training.given.y), label_spellings(reader, *roles.target)
+        labels = pandas.unique(training.given.y)
+        spellings = label_spellings(reader, roles.target[0], len(labels))
         warn_of_twins(roles.target[0], labels)
         parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
     sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]

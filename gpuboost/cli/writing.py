@@ -43,6 +43,7 @@ def _csv_texts(batches: Iterable[Any], separator: str) -> Iterator[str]:
 
 
 def _json_texts(batches: Iterable[Any]) -> Iterator[str]:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for batch in batches:
         columns = [
             only(column, compute.is_finite(column))
@@ -51,7 +52,7 @@ def _json_texts(batches: Iterable[Any]) -> Iterator[str]:
             for column in batch.columns
         ]
         rows = pyarrow.record_batch(columns, batch.schema.names).to_pylist()
-        yield "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)
+        yield "".join(encode(row) + "\n" for row in rows)
 
 
 def write_batches(batches: Iterator[Any], path: Path | None, as_json: bool) -> None:
