@@ -120,6 +120,13 @@ class Device(ABC):
         else:
             self._recording.append(call)
 
+    def repeat(self, launch_kernels: Callable[[], None], count: int) -> None:
+        """While recording, note a function's launches `count` times for the price of one call."""
+        assert self._recording is not None
+        first = len(self._recording)
+        launch_kernels()
+        self._recording[first:] *= count
+
     def all_reduce(self, array: Array, operation: str) -> None:
         if self.peers.size > 1:
             self.on_host(partial(self.peers.combine, array, operation))

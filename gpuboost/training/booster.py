@@ -90,19 +90,15 @@ class Booster:
         device, grower = self._device, self._grower
         n_steps = most_steps(grower.limits) - 1
 
-        def take_steps(count: int) -> None:
-            for _ in range(count):
-                grower.grow_step()
-
         def whole_tree() -> None:
             self._begin_tree()
-            take_steps(n_steps)
+            device.repeat(grower.grow_step, n_steps)
             self._finish_tree()
 
         if n_steps <= MOST_RECORDED_STEPS:
             return device.record(whole_tree)
         begin, finish = device.record(self._begin_tree), device.record(self._finish_tree)
-        some_steps = device.record(lambda: take_steps(STEPS_PER_CHECK))
+        some_steps = device.record(lambda: device.repeat(grower.grow_step, STEPS_PER_CHECK))
 
         def checked_tree() -> None:
             begin()

@@ -98,12 +98,14 @@ class Program:
 
     def __init__(self, launches: list[Launch], n_threads: int) -> None:
         self._launches, self._n_threads = launches, n_threads
-        self._arguments = [_pack(launch.leaves) for launch in launches]
+        distinct = {id(launch): launch for launch in launches}
+        self._arguments = {key: _pack(launch.leaves) for key, launch in distinct.items()}
         self._n_helpers = min(n_threads, max(launch.n_blocks for launch in launches)) - 1
-        table = []
-        for launch, words in zip(launches, self._arguments, strict=True):
+        rows = {}
+        for key, launch in distinct.items():
             address = compile_kernel(launch.kernel, launch.signature).address
-            table += [address, ctypes.addressof(words), launch.n_blocks]
+            rows[key] = address, ctypes.addressof(self._arguments[key]), launch.n_blocks
+        table = [word for launch in launches for word in rows[id(launch)]]
         self._table = (ctypes.c_int64 * len(table))(*table)
 
     def __call__(self) -> None:
