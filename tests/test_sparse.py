@@ -19,6 +19,17 @@ def test_sparse_equals_dense(device, seed, monkeypatch):
     assert outcome(model, sparse.csr_array(X), y, weights, device=device) == expected
 
 
+@pytest.mark.parametrize("least", [1, 4, 9])
+def test_columns_that_run_out_of_stored_cells_split_as_dense_ones(device, least):
+    rng = np.random.default_rng(least)
+    X = rng.normal(size=(400, 12)) * (rng.random((400, 12)) < np.geomspace(0.01, 0.5, 12))
+    X[::50, 3] = np.nan
+    y = 5 * (X != 0) @ np.geomspace(1, 0.3, 12) + rng.normal(size=400)
+    model = GPUBoostRegressor(n_estimators=2, max_depth=7, min_child_weight=least)
+    expected = outcome(model, X, y, None, device="cpu")
+    assert outcome(model, sparse.csr_array(X), y, None, device=device) == expected
+
+
 def test_formats_duplicates_and_stored_zeros():
     rng = np.random.default_rng(0)
     X = rng.integers(-2, 3, (200, 5)) * (rng.random((200, 5)) < 0.4)

@@ -83,6 +83,7 @@ class Grower:
             workspace.allocate_splits(device, n_candidates),
             self.monotone,
             self._order.first if self._order else None,
+            cells.sparsity.zero_bin if cells.sparsity else None,
         )
         n_tiles = device.tuning.sparse_tiles
         self._tiles = None if dense else device.put(np.arange(n_tiles + 1) * n_places // n_tiles)

@@ -46,6 +46,7 @@ class Search(NamedTuple):
     candidates: Splits
     monotone: Monotone | None
     set_starts: Ints | None  # `LevelOrder.first`, if any column has set splits
+    zero_bins: Ints | None  # of a sparse table
 
 
 class Cut(NamedTuple):
@@ -146,6 +147,29 @@ def clear_histograms(team: Team, growth: Growth, fewest_runs: int) -> None:
                 growth.histograms[start + at] = 0
 
 
+def _is_spent(
+    sums: Ints,
+    starts: tuple[int, int],
+    hessian: int,
+    least: float,
+    zero_bins: Ints | None,
+    column: int,
+) -> bool:
+    """Whether a sparse column's stored cells are too light for a child, here and so further down.
+
+    Only the zero bin of such a column is read again, so only that has its sibling's subtracted.
+    """
+    if zero_bins is None:
+        return False
+    own, sibling = starts[0] + 2 * zero_bins[column] + 1, starts[1] + 2 * zero_bins[column] + 1
+    unstored = sums[own] - (sums[sibling] if sibling != own else 0)
+    is_spent = hessian - unstored < least
+    sync_warp()
+    if is_spent and sibling != own and lane() == 0:
+        sums[own] = unstored
+    return is_spent
+
+
 def search_splits(team: Team, growth: Growth, search: Search) -> None:
     """Find each fresh node's best split on each column.
 
@@ -164,14 +188,17 @@ def search_splits(team: Team, growth: Growth, search: Search) -> None:
             last_pair, floors = pair, (0.0, 0.0)
         offset, n_bins = column_bins(growth, sample.columns, position)
         node, place = frontier.fresh[index], index * sample.per_tree + position
-        start = nodes.slot[node] * growth.slot_size + offset
+        start = sibling = nodes.slot[node] * growth.slot_size + offset
         if frontier.first_run[index] == frontier.first_run[index + 1]:
             sibling = nodes.slot[frontier.fresh[index ^ 1]] * growth.slot_size + offset
+        column, floor = sample.columns[position], floors[1] if index & 1 else floors[0]
+        weights = nodes.hessian[node], penalties.min_hessian
+        is_spent = _is_spent(sums, (start, sibling), *weights, search.zero_bins, column)
+        if sibling != start and not is_spent:
             for at in range(lane(), 2 * n_bins, n_lanes()):
                 sums[start + at] -= sums[sibling + at]
             sync_warp()
-        column, floor = sample.columns[position], floors[1] if index & 1 else floors[0]
-        wanted = may_split(nodes.hessian[node], penalties, search.offered, place)
+        wanted = not is_spent and may_split(nodes.hessian[node], penalties, search.offered, place)
         if wanted and _has_thresholds(search.set_starts, column):
             bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
             own = node_penalties(penalties, search.monotone, node, column)
