@@ -76,6 +76,17 @@ def test_cuda_equals_cpu(cupy, seed):
     assert model.device_ == "cuda:0"
 
 
+@pytest.mark.parametrize(("max_bin", "share"), [(16, 1), (17, 1), (256, 1), (16, 0.5)])
+def test_columns_summed_two_at_a_time_give_the_same_model(cupy, max_bin, share):
+    rng = np.random.default_rng(max_bin)
+    X = rng.integers(rng.integers(1, 16, 50), size=(600, 50)).astype(float)
+    X[:, [20, 21]] = rng.normal(size=(600, 2))
+    y = X @ rng.normal(size=50)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    model = GPUBoostRegressor(n_estimators=1, max_depth=4, max_bin=max_bin, colsample_bytree=share)
+    assert outcome(model, X, y, None, device="cpu") == outcome(model, X, y, None, device="cuda")
+
+
 def tuned(**changes):
     """Make every device that is opened use other sizes."""
     choose = backend.choose_device
