@@ -82,7 +82,7 @@ def quantile_derivatives(rows: Rows, row: int, output: int) -> tuple[float, floa
 
 def huber_weight(residual: float, slope: float) -> float:
     """The gradient's size over the residual's."""
-    return slope / abs(residual) if abs(residual) > slope else 1.0
+    return slope / (abs(residual) if abs(residual) > slope else slope)
 
 
 def pseudo_huber_weight(residual: float, slope: float) -> float:

@@ -58,11 +58,11 @@ def _ordered(bits: int) -> int:
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
-def _sampled(sample: Leaves, index: int) -> tuple[int, int, int]:
+def _sampled(sample: Leaves, index: int, output: int) -> tuple[int, int, int]:
     """A sampled row's leaf, ordered residual and integer weight."""
     row = listed_row(sample.listed, index)
     weight = weight_of(sample.weights, row)
-    residual = residual_of(sample.rows, row, sample.clock[OUTPUT]) + 0.0
+    residual = residual_of(sample.rows, row, output) + 0.0
     whole = max(int64(weight * WEIGHT_SCALE), 1) if weight > 0.0 else 0
     return int64(sample.leaves[row]), _ordered(float_bits(residual)), whole
 
@@ -74,8 +74,9 @@ def _key(ordered: int) -> int:
 def count_digits(team: Team, sample: Leaves, selection: Selection, n_known: int) -> None:
     """Weigh the next digit of the rows whose first `n_known` bits match their leaf's."""
     bits, first = selection.digit_bits, team.block % selection.n_copies * selection.copy_size
+    output = sample.clock[OUTPUT]
     for index in my_items(team, sample.clock[N_SAMPLED]):
-        node, ordered, weight = _sampled(sample, index)
+        node, ordered, weight = _sampled(sample, index, output)
         head = _key(ordered) >> (KEY_BITS - n_known - bits)
         if n_known == 0 or head >> bits == selection.prefix[node]:
             add_in_turn(
@@ -116,8 +117,9 @@ def choose_digits(
 
 
 def find_residuals(team: Team, sample: Leaves, selection: Selection) -> None:
+    output = sample.clock[OUTPUT]
     for index in my_items(team, sample.clock[N_SAMPLED]):
-        node, ordered, weight = _sampled(sample, index)
+        node, ordered, weight = _sampled(sample, index, output)
         if weight > 0 and _key(ordered) == selection.prefix[node]:
             atomic_max(selection.found, node, ordered)
 
@@ -131,10 +133,12 @@ def quantile_steps(team: Team, steps: Steps, selection: Selection) -> None:
 def reweigh_residuals(team: Team, sample: Leaves, steps: Steps, pairs: Pairs) -> None:
     """Half of a step of iteratively reweighted least squares, which never raises a Huber loss."""
     rows = sample.rows
+    output, slope = sample.clock[OUTPUT], rows.settings[SLOPE]
     for row in my_items(team, rows.n_rows):
-        step = steps.value[int64(sample.leaves[row])]
-        residual = residual_of(rows, row, sample.clock[OUTPUT]) - step
-        weight = weight_of(sample.weights, row) * robust_weight(residual, rows.settings[SLOPE])
+        pairs.first[row] = steps.value[int64(sample.leaves[row])]
+    for row in my_items(team, rows.n_rows):  # apart from the look-ups, it vectorises
+        residual = residual_of(rows, row, output) - pairs.first[row]
+        weight = weight_of(sample.weights, row) * robust_weight(residual, slope)
         pairs.first[row], pairs.second[row] = weight * residual, weight
 
 
