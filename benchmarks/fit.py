@@ -11,7 +11,7 @@ from gpuboost.backend import SMALLEST_GPU_TABLE, choose_device
 
 from . import contestants
 from .measure import isolated, time_and_memory
-from .workloads import N_TEST_ROWS, Rows, Workload, loss_on, make_rows
+from .workloads import Rows, Workload, loss_of, make_tables, predictor
 
 DEFAULT_WORK = {
     "cpu": ["1000000x28", "1000000x28,subsample=0.5", "500000x100", "500000x100,subsample=0.5"],
@@ -49,7 +49,8 @@ def run_one(name, work, device, from_device, path, repeats):
         for _ in range(repeats)
     ]
     version = getattr(import_module(name.partition("-")[0]), "__version__", "")
-    return Result(version, min(fits)[0], fits[0][1], loss_on(work, model, test_rows))
+    loss = loss_of(work, test_rows.y, getattr(model, predictor(work))(test_rows.X))
+    return Result(version, min(fits)[0], fits[0][1], loss)
 
 
 def compare(work, names, device, from_device=False, repeats=1, tables=None):
@@ -63,9 +64,7 @@ def compare(work, names, device, from_device=False, repeats=1, tables=None):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows")
         with open(path, "wb") as file:
-            tables = tables or (make_rows(work, work.n_rows), make_rows(work, N_TEST_ROWS, 1))
-            pickle.dump(tables, file, 5)
-        del tables
+            pickle.dump(tables or make_tables(work), file, 5)
         for name in ["gpuboost", *(name for name in names if name != "gpuboost")]:
             try:
                 results[name] = isolated(run_one, name, work, device, from_device, path, repeats)

@@ -4,13 +4,15 @@ import argparse
 import json
 from pathlib import Path
 from statistics import geometric_mean
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
 from . import contestants, quality
 from .fit import compare
-from .workloads import Rows, Workload
+from .measure import isolated
+from .workloads import Rows, Workload, loss_of, make_tables, predictor
 
 SUITE = {
     "Tall": "2000000x20,rounds=50",
@@ -48,8 +50,9 @@ FEATURES = {
     "Forest": "option=forest,subsample=0.6,rounds=6",
 }
 FEATURE_SHAPE = "300000x30,depth=6,rounds=60"
-# A peer whose test loss is higher by more than this share has not done the same work.
+# Where test losses differ by more than this share, we run as many rounds as match the peer's.
 EQUAL_LOSS = 0.01
+MOST_ROUNDS = 6  # times the peer's
 
 
 def real_tables(folder):
@@ -81,12 +84,30 @@ def made_up(options):
         yield title, work if options.vary is None else varied(work, rng), None
 
 
-def fastest_peer(results):
-    """Among those of equal loss, or among all if none is."""
-    peers = [name for name in results if name != "gpuboost"]
-    highest = results["gpuboost"].loss * (1 + EQUAL_LOSS)
-    equal = [name for name in peers if results[name].loss <= highest]
-    return min(equal or peers, key=lambda name: results[name].seconds)
+def our_progress(work, tables):
+    """Seconds and test loss, were the fit to end with each round."""
+    (rows, test_rows), times = tables or make_tables(work), []
+    model = contestants.BUILDERS["gpuboost"](work, "cpu").set_params(n_estimators=1)
+    contestants.fit("gpuboost", work, model, rows)
+    model.set_params(n_estimators=work.rounds, callbacks=[lambda _: times.append(perf_counter())])
+    started = perf_counter()
+    contestants.fit("gpuboost", work, model, rows)
+    seconds = np.array(times) - started + (perf_counter() - times[-1])
+    stages = getattr(model, f"staged_{predictor(work)}")(test_rows.X)
+    return seconds, np.array([loss_of(work, test_rows.y, stage) for stage in stages])
+
+
+def at_equal_loss(work, tables, ours, peers):
+    """For each peer, our result at its loss, or as near as we come, and the rounds that takes."""
+    matches = dict.fromkeys(peers, (ours, work.rounds))
+    unequal = {n: p.loss for n, p in peers.items() if abs(p.loss / ours.loss - 1) > EQUAL_LOSS}
+    if unequal:
+        rounds = work.rounds * (MOST_ROUNDS if min(unequal.values()) < ours.loss else 1)
+        seconds, losses = isolated(our_progress, work._replace(rounds=rounds), tables)
+        for name, loss in unequal.items():
+            at = np.argmax(losses <= max(loss, losses.min()))
+            matches[name] = ours._replace(seconds=seconds[at], loss=losses[at]), at + 1
+    return matches
 
 
 def main(arguments=None):
@@ -100,16 +121,19 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     names, lines = options.only or contestants.installed("cpu"), []
     for title, work, tables in real_tables(options.real) if options.real else made_up(options):
-        results = compare(work, names, "cpu", repeats=options.repeats, tables=tables)
-        name = fastest_peer(results)
-        ours, peer = results["gpuboost"], results[name]
-        ratio = peer.seconds / ours.seconds
-        cells = f"{ours.seconds:.3g} | {name} | **{ratio:.1f}** | {ours.loss / peer.loss:.3f}"
-        lines.append((ratio, f"| {title} | {work.n_rows:,} x {work.n_columns:,} | {cells} |"))
+        peers = compare(work, names, "cpu", repeats=options.repeats, tables=tables)
+        matches = at_equal_loss(work, tables, peers.pop("gpuboost"), peers)
+        ratio, name = min((peers[n].seconds / ours.seconds, n) for n, (ours, _) in matches.items())
+        ours, rounds = matches[name]
+        shape = f"{work.n_rows:,} x {work.n_columns:,} | {rounds} / {work.rounds}"
+        cells = f"{ours.seconds:.3g} | {name} | {ratio:.1f} | {ours.loss / peers[name].loss:.3f}"
+        lines.append((ratio, f"| {title} | {shape} | {cells} |"))
     print(
-        "\n| Work | Shape | Our seconds | Fastest peer | Its time over ours | Our loss over its |"
+        "\n| Work | Shape | Rounds, ours / its | Our seconds | Fastest peer | Its time over ours ",
+        end="",
     )
-    print("|---|---|---|---|---|---|", *(line for _, line in sorted(lines)), sep="\n")
+    print("| Our loss over its |")
+    print("|---" * 7 + "|", *(line for _, line in sorted(lines)), sep="\n")
     print(f"\nGeometric mean: {geometric_mean(ratio for ratio, _ in lines):.2f}")
 
 

@@ -153,9 +153,15 @@ TASKS = {
 }
 
 
-def loss_on(work, model, rows):
-    predicted = (model.predict_proba if work.task in ("classes", "labels") else model.predict)(
-        rows.X
-    )
-    known = {"labels": model.classes_} if work.task == "classes" else {}
-    return TASKS[work.task].loss(rows.y, predicted, **known)
+def predictor(work):
+    return "predict_proba" if work.task in ("classes", "labels") else "predict"
+
+
+def loss_of(work, y, predicted):
+    known = {"labels": range(work.n_classes)} if work.task == "classes" else {}
+    return TASKS[work.task].loss(y, predicted, **known)
+
+
+def make_tables(work):
+    """Training and test rows."""
+    return make_rows(work, work.n_rows), make_rows(work, N_TEST_ROWS, 1)

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from benchmarks import first_card, fit, layouts, profile
+from benchmarks import first_card, fit, layouts, profile, suite
 from benchmarks.first_card import Step
 from benchmarks.workloads import Workload
 from gpuboost import GPUBoostRegressor
@@ -50,6 +50,15 @@ def test_candidate_layouts_build_the_same_model(cupy, capsys):
     layouts.report(TINY)
     models = [line.split("|")[3] for line in capsys.readouterr().out.splitlines()[-2:]]
     assert models[0] == models[1]
+
+
+def test_the_suite_runs_as_many_rounds_as_match_a_peers_loss():
+    work = Workload.parse("2000x5,depth=3,rounds=4,task=squared")
+    _, losses = suite.our_progress(work._replace(rounds=9), None)
+    ours = fit.Result("", 1.0, 0, losses[3])
+    peers = {at + 1: ours._replace(loss=losses[at]) for at in (0, 3, 8)}
+    matches = suite.at_equal_loss(work, None, ours, peers)
+    assert {name: rounds for name, (_, rounds) in matches.items()} == {1: 1, 4: 4, 9: 9}
 
 
 def test_fit_benchmark_reports_a_peer_and_its_failure(capsys):
