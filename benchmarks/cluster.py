@@ -55,6 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="?", default="2000000x50", type=Workload.parse)
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1, help="of both fits, in turn")
     options = parser.parse_args()
     work = options.work
     X_test, y_test = make_table(N_TEST_ROWS, work.n_columns, seed=1)
@@ -64,7 +65,7 @@ def main():
     )
     local = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(options.workers, **local) as cluster, Client(cluster) as client:
-        for build in (ours, xgboost):
+        for build in (ours, xgboost) * options.repeats:
             client.restart()
             build(work, 2).fit(*table_on(client, 8000, work.n_columns))
             X, y = table_on(client, work.n_rows, work.n_columns)

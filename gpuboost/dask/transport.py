@@ -74,15 +74,6 @@ async def close_when_unwanted(job: str, task: str, worker: Any) -> None:
             close_mailbox(job, worker)
 
 
-def _narrowed(arrays: list[np.ndarray]) -> np.ndarray:
-    """One copy of them all, at half the size if that loses nothing."""
-    limits = np.iinfo(np.int32)
-    fits = all(
-        limits.min <= each.min(initial=0) and each.max(initial=0) <= limits.max for each in arrays
-    )
-    return np.concatenate(arrays, dtype=np.int32 if fits else np.int64)
-
-
 class WorkerPeers(Peers):
     def __init__(self, worker: Any, job: str, addresses: list[str], timeout: float) -> None:
         self._worker, self._job, self._addresses, self._timeout = worker, job, addresses, timeout
@@ -90,6 +81,7 @@ class WorkerPeers(Peers):
         self._box: Mailbox = worker.gpuboost_mailboxes.get(job) or _raise_abandoned()
         self._device: Device
         self.traffic: Counter[str] = Counter()
+        self._outboxes = [np.empty(0, np.uint8)] * 2  # reused, since fresh pages are slow
 
     def attach(self, device: Device) -> None:
         """Join NCCL if every peer has a card of its own."""
@@ -132,7 +124,7 @@ class WorkerPeers(Peers):
     def _exchange(self, parts: list[np.ndarray]) -> list[np.ndarray]:
         """Send each peer its part, and return the part that each has for this one.
 
-        The parts may still be leaving afterwards, so they must never change.
+        The parts may still be in use until the next exchange has returned.
         """
         box, exchange = self._box, self.traffic["exchanges"]
         outgoing = {rank: part for rank, part in enumerate(parts) if rank != self.rank}
@@ -159,8 +151,21 @@ class WorkerPeers(Peers):
         content = np.frombuffer(pickle.dumps(value), np.uint8)
         return [pickle.loads(part.data) for part in self._exchange([content] * self.size)]
 
+    def _narrowed(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """One copy of them all for the next exchange, at half the size if that loses nothing."""
+        limits = np.iinfo(np.int32)
+        fits = all(
+            limits.min <= each.min(initial=0) and each.max(initial=0) <= limits.max
+            for each in arrays
+        )
+        kind, turn = np.dtype(np.int32 if fits else np.int64), self.traffic["exchanges"] % 2
+        n_bytes = kind.itemsize * sum(map(len, arrays))
+        if len(self._outboxes[turn]) < n_bytes:
+            self._outboxes[turn] = np.empty(n_bytes, np.uint8)
+        return np.concatenate(arrays, out=self._outboxes[turn][:n_bytes].view(kind))
+
     def _reduce_on_host(self, arrays: list[np.ndarray], operation: str) -> None:
-        reduce, flat = {SUM: np.add, MAX: np.maximum}[operation], _narrowed(arrays)
+        reduce, flat = {SUM: np.add, MAX: np.maximum}[operation], self._narrowed(arrays)
         ends = np.cumsum([len(array) for array in arrays])[:-1]
         if self.size == 2 or 8 * len(flat) <= MOST_BYTES_TO_BROADCAST:
             received = self._exchange([flat] * self.size)
@@ -169,7 +174,7 @@ class WorkerPeers(Peers):
                     reduce(array, piece, out=array)
             return
         own = reduce.reduce(self._exchange(np.array_split(flat, self.size)), dtype=np.int64)
-        reduced = np.concatenate(self._exchange([_narrowed([own])] * self.size))
+        reduced = np.concatenate(self._exchange([self._narrowed([own])] * self.size))
         for array, piece in zip(arrays, np.split(reduced, ends), strict=True):
             array[:] = piece
 
