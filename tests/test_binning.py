@@ -29,6 +29,19 @@ def test_bins_match_a_binary_search(device, seed):
     assert (bins == np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)).all()
 
 
+def test_float32_values_are_binned_as_their_float64_twins(device):
+    edges = [-1e300, -3.4028235e38, -1e-50, 0, 1e-50, 1e-40, 3.4028235e38, 1e300, np.inf]
+    training = np.concatenate([edges, np.random.default_rng(0).normal(size=200)])
+    with np.errstate(over="ignore", under="ignore"), choose_device(device, None, 0, None) as place:
+        schema = survey(open_table(training[:, None]), None, None, 256, place)
+        near = training.astype(np.float32)
+        values = np.concatenate([near, np.nextafter(near, np.inf), np.nextafter(near, -np.inf)])
+        assert values.dtype == np.float32
+        cells, _ = binning.bin_table(open_table(values[:, None]), schema, place)
+        expected = np.searchsorted(schema.cuts.values, values.astype(np.float64)) + 1
+        assert (place.get(cells.values)[:, 0] == expected).all()
+
+
 def test_255_distinct_values_get_a_bin_each():
     values = np.repeat(np.arange(255.0), np.arange(1, 256))
     assert (bins_of(values)[1] == values + 1).all()

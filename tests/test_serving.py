@@ -16,7 +16,7 @@ import pytest
 from scipy import sparse
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
-from gpuboost.inference import few_rows, prediction, scoring
+from gpuboost.inference import few_rows, prediction, scoring, sweeping
 
 from .tables import make_frame, make_rows, raw_scores
 
@@ -34,8 +34,27 @@ def test_sweeping_equals_walking(table, depth, strategy, monkeypatch):
         n_estimators=3, max_depth=depth, min_child_weight=0, multi_strategy=strategy
     )
     swept = raw_scores(model.fit(table, CLASSES), table)
-    monkeypatch.setattr(prediction, "FEWEST_ROWS_TO_SWEEP", 10**9)
+    monkeypatch.setattr(sweeping, "FEWEST_ROWS", 10**9)
     assert (raw_scores(model, table) == swept).all()
+
+
+@pytest.mark.parametrize("depth", [1, 4, 12])
+def test_sweeping_a_sparse_table_equals_walking_a_dense_one(depth, monkeypatch):
+    rng = np.random.default_rng(depth)
+    table = rng.normal(size=(2500, 60)) * (rng.random((2500, 60)) < 0.3)
+    table[:, 3::4] = 0  # so that some columns, and the last, are not split on
+    table[::9, 5] = np.nan
+    classes = np.digitize(np.nansum(table[:, 1:9], axis=1), [-1, 1])
+    model = GPUBoostClassifier(n_estimators=3, max_depth=depth, min_child_weight=0)
+    model.fit(table, classes)
+    table[:, 3::4] = 1
+    with monkeypatch.context() as patch:
+        patch.setattr(sweeping, "FEWEST_ROWS", 10**9)
+        expected = list(model.staged_predict_proba(table))
+    monkeypatch.setattr(sweeping, "SPREAD_BYTES", 1)
+    monkeypatch.setattr(prediction, "passes", None)  # so nothing is walked
+    assert np.array_equal(list(model.staged_predict_proba(sparse.csr_array(table))), expected)
+    assert np.array_equal(model.predict_proba(sparse.csr_array(table)), expected[-1])
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,15 @@ def widened(cells: Cells, n_extra: int, device: Device) -> Cells:
     return wider
 
 
-def by_column(cells: Cells, device: Device) -> Cells:
+def empty_columns(device: Device, n_rows: int, n_columns: int) -> Cells:
     # An odd multiple, so that the same rows of different columns do not crowd one cache set.
     alignment = device.tuning.column_alignment
-    stride = (divide_up(cells.n_rows, alignment) | 1) * alignment
-    values = device.aligned(cells.n_columns * stride, "uint8")
-    copy = Cells(values, cells.n_rows, cells.n_columns, 1, stride)
+    stride = (divide_up(n_rows, alignment) | 1) * alignment
+    return Cells(device.aligned(n_columns * stride, "uint8"), n_rows, n_columns, 1, stride)
+
+
+def by_column(cells: Cells, device: Device) -> Cells:
+    copy = empty_columns(device, cells.n_rows, cells.n_columns)
     n_blocks = divide_up(cells.n_rows, binning.TRANSPOSE_BLOCK)
     device.over_warps(
         binning.transpose, n_blocks, cells, copy, cost=binning.TRANSPOSE_BLOCK * cells.n_columns
@@ -50,8 +53,9 @@ def by_column(cells: Cells, device: Device) -> Cells:
     return copy
 
 
-def cut_table(cuts: Cuts, device: Device) -> CutTable:
-    return CutTable(device.put(cuts.values), device.put(cuts.starts))
+def cut_table(cuts: Cuts, device: Device, single: bool = False) -> CutTable:
+    """`single` cuts are quicker to search, but only for float32 values."""
+    return CutTable(device.put(cuts.singles if single else cuts.values), device.put(cuts.starts))
 
 
 def bin_block(
@@ -123,7 +127,8 @@ def bin_table(table: Table, schema: Schema, device: Device) -> tuple[Cells, Code
     cells = empty_cells(device, table.n_rows, len(schema.cuts.counts))
     if schema.special or not isinstance(table, ArrayTable):
         return cells, _bin_columns(table, positions, schema, cells, device)
-    cuts, size = cut_table(schema.cuts, device), max(BLOCK_CELLS // table.n_columns, 1)
+    cuts = cut_table(schema.cuts, device, single=table.array.dtype == np.float32)
+    size = max(BLOCK_CELLS // table.n_columns, 1)
     for first in range(0, table.n_rows, size):
         bin_block(device, table.array[first : first + size], cuts, cells, first, 0)
     return cells, []

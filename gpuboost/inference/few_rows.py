@@ -10,7 +10,8 @@ from ..kernels.cpu.device import CpuDevice
 from ..kernels.cpu.one_row import score_row
 from ..model.model import Model
 from ..objectives.scores import predictions
-from .prediction import Predictor, objective_of, trees_on
+from .prediction import Predictor, objective_of
+from .trees import trees_on
 
 # Above these, launching anew costs little beside the work.
 MOST_ROWS, MOST_NUMBERS = 2048, 1 << 16

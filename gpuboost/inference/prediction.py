@@ -1,13 +1,11 @@
 """Scores and leaves for binned rows, on any device."""
 
-import weakref
 from dataclasses import replace
 
 import numpy as np
 
 from ..backend import Array, Device
 from ..data.binning import by_column
-from ..kernels.cpu import sweep
 from ..kernels.cpu.device import CpuDevice
 from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import Cells
@@ -16,30 +14,8 @@ from ..kernels.scalars import divide_up
 from ..model.model import Model
 from ..objectives.losses import OBJECTIVES, Objective
 from ..objectives.scores import predictions
-
-NODES_PER_PASS = 1 << 18  # about what stays in the cache while rows stream past
-FEWEST_ROWS_TO_SWEEP = 24
-
-
-def trees_on(device: Device, model: Model) -> predict.Trees:
-    forest = model.forest
-    roots, links, rules, value = map(
-        device.put, (forest.starts, forest.links, forest.rules, forest.value)
-    )
-    return predict.Trees(roots, links, rules, value, model.n_outputs, forest.width)
-
-
-_sweep_plans: "weakref.WeakKeyDictionary[Model, np.ndarray]" = weakref.WeakKeyDictionary()
-
-
-def _plans_for(model: Model) -> np.ndarray:
-    if model not in _sweep_plans:
-        device, n_trees = CpuDevice(1), len(model.forest.sizes)
-        plans = np.empty(sweep.plans_size(len(model.forest.value), n_trees), np.int32)
-        arguments = trees_on(device, model), n_trees, plans
-        device.on_one_warp(sweep.plan_sweeps, *arguments)
-        _sweep_plans[model] = plans
-    return _sweep_plans[model]
+from .sweeping import is_worth_sweeping, sweep_dense, sweep_sparse
+from .trees import passes, trees_on
 
 
 def objective_of(model: Model) -> Objective:
@@ -56,36 +32,22 @@ class Predictor:
         self._n_added = 0
         self._by_column: Cells | None = None
 
-    def _add_trees(self, first: int, last: int) -> None:
-        device, cells, work = self.device, self.cells, (self._trees, first, last, self._scores)
-        few = (
-            cells.n_rows < FEWEST_ROWS_TO_SWEEP
-            or 8 * len(self.model.forest.sizes) < cells.n_columns
-        )
-        if few or cells.sparsity or device.name != "cpu":
-            n_groups = divide_up(cells.n_rows, GROUP)
-            device.over_items(predict.add_trees, n_groups, cells, *work, cost=50 * (last - first))
-            return
-        self._by_column = self._by_column or by_column(cells, device)
-        n_blocks, cost = divide_up(cells.n_rows, sweep.BLOCK), sweep.BLOCK * (last - first)
-        device.over_items(
-            sweep.add_trees,
-            n_blocks,
-            self._by_column,
-            _plans_for(self.model),
-            *work,
-            cost=cost,
-        )
-
     def add_rounds(self, n_rounds: int | None = None) -> None:
         """Add the next rounds, by default all of them."""
-        model, forest = self.model, self.model.forest
-        end = len(forest.sizes)
+        device, model, cells, scores = self.device, self.model, self.cells, self._scores
+        end = len(model.forest.sizes)
         end = end if n_rounds is None else self._n_added + n_rounds * model.trees_per_round
-        step = max(NODES_PER_PASS * len(forest.sizes) // len(forest.value), 1)
-        for first in range(self._n_added, end, step):
-            self._add_trees(first, min(first + step, end))
-        self._n_added = end
+        trees, self._n_added = range(self._n_added, end), end
+        if not isinstance(device, CpuDevice) or not is_worth_sweeping(model, cells, trees):
+            for first, last in passes(model, trees):
+                work, cost = (self._trees, first, last, scores), 50 * (last - first)
+                n_groups = divide_up(cells.n_rows, GROUP)
+                device.over_items(predict.add_trees, n_groups, cells, *work, cost=cost)
+        elif cells.sparsity:
+            sweep_sparse(device, model, cells, trees, scores)
+        else:
+            self._by_column = self._by_column or by_column(cells, device)
+            sweep_dense(device, model, self._by_column, trees, scores)
 
     def raw_scores(self) -> Array:
         return self._scores + self.model.correction

@@ -23,6 +23,13 @@ class Cuts:
         """Each feature's first cut, then the number of cuts."""
         return np.concatenate([[0], np.cumsum(self.counts)])
 
+    @cached_property
+    def singles(self) -> np.ndarray:
+        """The cuts rounded down to float32, which parts float32 values as they do."""
+        with np.errstate(over="ignore", under="ignore"):
+            near = self.values.astype(np.float32)
+            return np.where(near > self.values, np.nextafter(near, np.float32(-np.inf)), near)
+
     @property
     def n_bins(self) -> np.ndarray:
         """For each feature, counting the bin for missing values."""

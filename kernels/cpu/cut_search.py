@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ..portable.binning import FAN, CutTable
-from ..scalars import Floats
+from ..scalars import Floats, either
+from .intrinsics import typed_like
 from .vectors import count_below
 
 
@@ -17,8 +18,8 @@ class Pivots(NamedTuple):
     n_cuts: int
 
 
-def find_pivots(cuts: CutTable, column: int, values: Floats) -> Pivots:
-    begin = cuts.starts[column]
+def find_pivots(cuts: CutTable, column: int, scratch: Floats) -> Pivots:
+    values, begin = typed_like(scratch, cuts.values), cuts.starts[column]
     n_cuts = cuts.starts[column + 1] - begin
     step = FAN if n_cuts > FAN else 1
     for index in range(FAN):
@@ -30,6 +31,7 @@ def find_pivots(cuts: CutTable, column: int, values: Floats) -> Pivots:
 def cuts_below_by_pivots(pivots: Pivots, value: float) -> int:
     below: int = count_below(pivots.values, 0, value)
     if pivots.n_cuts > FAN:
-        below = min(FAN * below, pivots.n_cuts - FAN)
+        last_fan = pivots.n_cuts - FAN
+        below = either(FAN * below < last_fan, FAN * below, last_fan)
         below += count_below(pivots.cuts, pivots.begin + below, value)
     return below

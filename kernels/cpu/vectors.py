@@ -100,7 +100,7 @@ def count_below(typing: Any, values: Any, start: Any, value: Any) -> Any:
         fan = _load(builder, args[0], args[1], FAN)
         return _count(builder, builder.fcmp_ordered("<", fan, _spread(builder, args[2], FAN)))
 
-    return types.int64(values, types.int64, types.float64), generate
+    return types.int64(values, types.int64, values.dtype), generate
 
 
 @intrinsic

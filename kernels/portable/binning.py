@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from ..formulas.walk import first_at_least
 from ..layout import MISSING_BIN, Cells
-from ..scalars import Floats, Ints, divide_up, either, float64, int64
-from ..team import Team, lane, local_floats, local_ints, my_items, my_warp_items, n_lanes
+from ..scalars import Floats, Ints, divide_up, either, int64
+from ..team import Team, lane, local_floats, local_ints, my_items, my_warp_items, n_lanes, prefetch
 
 FAN = 16  # a column has fewer than FAN * FAN cuts
 ROW_BLOCK = 128
+AHEAD = 32  # values; rows of a wide table lie too far apart for a CPU to fetch them unasked
 SIDE_BY_SIDE = 8
 TRANSPOSE_BLOCK = 256
 
@@ -49,7 +50,9 @@ def assign_bins(
         column = item - block * raw.n_columns
         own = column_cuts(cuts, column, scratch)
         for row in range(block * ROW_BLOCK, min((block + 1) * ROW_BLOCK, raw.n_rows)):
-            value = float64(raw.values[row * raw.row_stride + column * raw.column_stride])
+            source = row * raw.row_stride + column * raw.column_stride
+            prefetch(raw.values, source + AHEAD)
+            value = raw.values[source]
             at = (first_row + row) * cells.row_stride + first_column + column
             cells.values[at] = _bin(value, cuts_below(own, value))
 
