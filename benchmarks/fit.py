@@ -34,16 +34,20 @@ class Result(NamedTuple):
     loss: float
 
 
+def warm_up(name, work, device, rows):
+    """A small fit, which loads and compiles the library."""
+    model = contestants.BUILDERS[name](work._replace(rounds=2), device)
+    contestants.fit(name, work, model, Rows(*(part[:WARM_UP_ROWS] for part in rows)))
+
+
 def run_one(name, work, device, from_device, path, repeats):
-    """The best of several fits, after a small one that loads and compiles the library."""
-    build = contestants.BUILDERS[name]
-    model = build(work, device)
+    """The best of several fits."""
+    model = contestants.BUILDERS[name](work, device)
     with open(path, "rb") as file:
         rows, test_rows = pickle.load(file)
     if from_device:
         rows = Rows(*map(import_module("cupy").asarray, rows))
-    few = Rows(*(part[:WARM_UP_ROWS] for part in rows))
-    contestants.fit(name, work, build(work._replace(rounds=2), device), few)
+    warm_up(name, work, device, rows)
     fits = [
         time_and_memory(lambda: contestants.fit(name, work, model, rows), device)
         for _ in range(repeats)

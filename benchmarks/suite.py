@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from . import contestants, quality
-from .fit import compare
+from .fit import compare, warm_up
 from .measure import isolated
 from .workloads import Rows, Workload, loss_of, make_tables, predictor
 
@@ -87,9 +87,9 @@ def made_up(options):
 def our_progress(work, tables):
     """Seconds and test loss, were the fit to end with each round."""
     (rows, test_rows), times = tables or make_tables(work), []
-    model = contestants.BUILDERS["gpuboost"](work, "cpu").set_params(n_estimators=1)
-    contestants.fit("gpuboost", work, model, rows)
-    model.set_params(n_estimators=work.rounds, callbacks=[lambda _: times.append(perf_counter())])
+    warm_up("gpuboost", work, "cpu", rows)
+    model = contestants.BUILDERS["gpuboost"](work, "cpu")
+    model.set_params(callbacks=[lambda _: times.append(perf_counter())])
     started = perf_counter()
     contestants.fit("gpuboost", work, model, rows)
     seconds = np.array(times) - started + (perf_counter() - times[-1])
