@@ -1,5 +1,6 @@
 """The commands, end to end. `test_cli_files.py` is about reading, `test_cli_train.py` training."""
 
+import csv
 import gzip
 import io
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import log_loss
@@ -17,6 +19,7 @@ from sklearn.metrics import log_loss
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.cli import doctor, sources
 from gpuboost.cli.main import app
+from gpuboost.cli.writing import write_batches
 
 ROOT = Path(__file__).parent.parent
 
@@ -146,6 +149,19 @@ def test_a_formula_stays_text_in_csv_and_is_exact_elsewhere(frame):
     assert {*found.prediction, *found.id} == {"'=SUM(A1)", "'@x", "'-2+3"}
     lines = run("predict", "m.gpb", "data.csv", "--json").stdout.splitlines()
     assert {json.loads(line)["prediction"] for line in lines} == {"=SUM(A1)", "@x"}
+
+
+@pytest.mark.parametrize("odd", ["a,b", "a\tb", 'say "a"', "a\nb", "a\rb", ""])
+@pytest.mark.parametrize(("name", "separator"), [("p.csv", ","), ("p.tsv", "\t")])
+@pytest.mark.parametrize("width", [1, 2])
+def test_any_text_is_written_so_that_it_reads_back(odd, name, separator, width, tmp_path):
+    names = [f"id{odd}", "n"][:width]
+    batches = [pyarrow.record_batch([["x", text], [1, 2.5]][:width], names) for text in ("y", odd)]
+    write_batches(iter(batches), tmp_path / name, False)
+    with open(tmp_path / name, newline="") as file:
+        rows = list(csv.reader(file, delimiter=separator))
+    expected = [names, ["x", "1"], ["y", "2.5"], ["x", "1"], [odd, "2.5"]]
+    assert rows == [row[:width] for row in expected]
 
 
 def test_the_outputs_name_decides_its_format(frame):

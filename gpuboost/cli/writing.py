@@ -1,8 +1,6 @@
 """Writing batches of predictions as CSV, JSON Lines or Parquet."""
 
-import csv
 import gzip
-import io
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow
-from pyarrow import compute
+from pyarrow import compute, csv
 from pyarrow.parquet import ParquetWriter
 
 from ..kernels.files import write_atomically
@@ -23,23 +21,25 @@ _FORMULA = r"(?s)^\s*[-+=@]."
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*\d([eE][-+]?\d+)?\s*$"
 
 
-def _as_cells(column: Any) -> list[str | None]:
+def _as_cells(column: Any) -> Any:
     """A spreadsheet would run text that opens like a formula, unless an apostrophe comes first."""
+    if pyarrow.types.is_floating(column.type) or pyarrow.types.is_integer(column.type):
+        return column
     texts = column.cast(pyarrow.string())
     if is_text(column.type):
         is_formula = compute.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
         texts = compute.if_else(is_formula, compute.utf8_replace_slice(texts, 0, 0, "'"), texts)
-    return texts.to_pylist()
+    return texts
 
 
-def _csv_texts(batches: Iterable[Any], separator: str) -> Iterator[str]:
-    for index, batch in enumerate(batches):
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-        if index == 0:
-            writer.writerow(_as_cells(pyarrow.array(batch.schema.names)))
-        writer.writerows(zip(*map(_as_cells, batch.columns), strict=True))
-        yield text.getvalue()
+def _write_csv(columns: list[Any], stream: Any, separator: str) -> None:
+    """Arrow quotes all texts or none, so they are quoted in a batch where one needs it."""
+    cells = list(map(_as_cells, columns))
+    special = f'[{separator}"\r\n]' + "|^$" * (len(cells) == 1)  # a blank line would be no row
+    quotes = any(matches(each, special).true_count for each in cells if is_text(each.type))
+    style = "needed" if quotes else "none"
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
+    csv.write_csv(pyarrow.record_batch(cells, [""] * len(cells)), stream, options)
 
 
 def _json_texts(batches: Iterable[Any]) -> Iterator[str]:
@@ -65,15 +65,16 @@ def write_batches(batches: Iterator[Any], path: Path | None, as_json: bool) -> N
         stream: Any = stack.enter_context(write_atomically(path)) if path else sys.stdout.buffer
         if name.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        first = next(batches)
+        batches = chain([first], batches)
         if suffix == ".parquet":
-            first = next(batches)
             writer = stack.enter_context(ParquetWriter(stream, first.schema))
-            for batch in chain([first], batches):
+            for batch in batches:
                 writer.write_batch(batch)
-            return
-        if as_json or suffix in (".jsonl", ".json"):
-            texts = _json_texts(batches)
+        elif as_json or suffix in (".jsonl", ".json"):
+            stream.writelines(text.encode() for text in _json_texts(batches))
         else:
-            texts = _csv_texts(batches, "\t" if suffix == ".tsv" else ",")
-        stream.writelines(text.encode() for text in texts)
+            header = [pyarrow.array([name]) for name in first.schema.names]
+            for columns in chain([header], (batch.columns for batch in batches)):
+                _write_csv(columns, stream, "\t" if suffix == ".tsv" else ",")
         stream.flush()
