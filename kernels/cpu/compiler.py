@@ -85,16 +85,22 @@ def _machine_code(kernel: Variant, signature: Signature) -> bytes:
 
 
 @cache
+def _load(kernel: Variant, signature: Signature) -> Compiled:
+    toolchain = numba.__version__, sys.platform, processor.NAME, processor.FEATURES
+    key = cache_key(kernel, signature, *toolchain)
+    code = kernel.is_built_in and cached(key, lambda: _machine_code(kernel, signature))
+    if not code:
+        function = _jit(kernel, signature)
+        return Compiled(function.address, function.ctypes, function)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    address = engine.get_function_address("kernel")
+    return Compiled(address, _FUNCTION(address), engine)
+
+
+@cache
 def compile_kernel(kernel: Variant, signature: Signature) -> Compiled:
+    """Threads that miss this cache together get one copy, which lives as long as the process."""
     with global_compiler_lock:
-        toolchain = numba.__version__, sys.platform, processor.NAME, processor.FEATURES
-        key = cache_key(kernel, signature, *toolchain)
-        code = kernel.is_built_in and cached(key, lambda: _machine_code(kernel, signature))
-        if not code:
-            function = _jit(kernel, signature)
-            return Compiled(function.address, function.ctypes, function)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        address = engine.get_function_address("kernel")
-        return Compiled(address, _FUNCTION(address), engine)
+        return _load(kernel, signature)
