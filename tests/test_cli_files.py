@@ -144,6 +144,18 @@ def test_a_late_cell_changes_how_the_early_ones_are_read(frame, early, late, kin
     assert train("odd.csv")["fingerprint"] == expected(frame.astype({"extra": kind}))
 
 
+@pytest.mark.parametrize(
+    ("form", "late"),
+    [("%d%b%Y", {100: "lost"}), ("%Y%m%d", {100: "20261399", 190: "2026-01-31"})],
+)
+def test_a_late_cell_that_is_no_date_is_refused(frame, form, late, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    days = frame.day.dt.strftime(form)
+    days[list(late)] = list(late.values())
+    frame.assign(day=days).to_csv("odd.csv", index=False)
+    assert f"row 101 holds {late[100]!r}" in error_of(*training("odd.csv", "--date-format", form))
+
+
 def test_a_file_with_no_late_change_is_read_once(frame, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
     frame.assign(label=np.arange(200) % 2).to_csv("odd.csv", index=False)

@@ -27,13 +27,13 @@ def _date_readings(cell: str, spelling: Spelling) -> list[Reading]:
 class Evidence:
     """Keeps the readings that every cell so far allows, and what speaks against plain text.
 
-    Meanwhile cells are read by a `guess` from the first of them, so most files are read only once.
+    Meanwhile cells are read by a guess from the first of them, so most files are read only once.
     """
 
     def __init__(self, name: str, spelling: Spelling, is_categorical: bool, is_label: bool) -> None:
         self._name, self._spelling = name, spelling
         self._is_categorical, self._is_label = is_categorical, is_label
-        self.guess = Reading(TEXT)
+        self._guess, self._has_misread = Reading(TEXT), False
         self._open = [Reading(kind) for kind in (WHOLE, NUMBER, FLAG, TIME)]
         if re.fullmatch("(%[a-zA-Z])+", spelling.date_format or ""):  # such dates are numbers too
             self._open.append(Reading(TIMESTAMP, spelling.date_format))
@@ -45,7 +45,7 @@ class Evidence:
         self._is_padded = False
 
     def add(self, column: Texts) -> Any:
-        """Returns the cells as `guess` reads them, with null where it cannot."""
+        """Returns the cells as the guess reads them, with null where it cannot."""
         if not self._n_rows:  # a few cells rule out most readings
             head = Stretch(column[:FIRST_CELLS], repeat=False)
             self._try(head, cells.cleaned(head.texts, self._spelling), self._open)
@@ -61,13 +61,17 @@ class Evidence:
                 self._is_padded |= matches(texts, r"^0\d+$").true_count > 0
         self._n_cells += n_cells
         if not self._n_rows:
-            self.guess = next(iter(self._open), self.guess)
+            self._guess = next(iter(self._open), self._guess)
             with suppress(ValueError):  # later cells may settle the doubt
-                self.guess = self.verdict()
+                self._guess = self.verdict()
         self._n_rows += len(column)
-        if self.guess not in parsed:
-            parsed[self.guess] = cells.parse(texts, self.guess, self._spelling)
-        return stretch.by_row(parsed[self.guess])
+        if self._guess not in parsed:
+            parsed[self._guess] = cells.parse(texts, self._guess, self._spelling)
+        self._has_misread |= parsed[self._guess].null_count > texts.null_count
+        return stretch.by_row(parsed[self._guess])
+
+    def has_read_rightly(self) -> bool:
+        return not self._has_misread and self._guess == self.verdict()
 
     def _try(self, stretch: Stretch, texts: Texts, readings: list[Reading]) -> dict[Reading, Any]:
         parsed = {reading: cells.parse(texts, reading, self._spelling) for reading in readings}
@@ -94,7 +98,7 @@ class Evidence:
         if self._first_date is None and is_date.true_count:
             self._first_date = texts.filter(is_date)[0].as_py()
             readings = _date_readings(self._first_date, self._spelling)
-            self._open += readings
+            self._open += [reading for reading in readings if reading not in self._open]
             self._try(stretch, texts, readings)
 
     def _only_date_reading(self) -> Reading:

@@ -114,7 +114,7 @@ def open_rows(
             _spool(reader, names, path)
             with naming(source.title):
                 reader.readings.update({n: each.verdict() for n, each in reader.unjudged.items()})
-            if any(each.guess != reader.readings[n] for n, each in reader.unjudged.items()):
+            if not all(each.has_read_rightly() for each in reader.unjudged.values()):
                 os.remove(path)
                 _spool(reader, names, path)
             files = open_files(path)
