@@ -8,15 +8,17 @@ from gpuboost import GPUBoostClassifier
 from .measure import isolated, time_and_memory
 
 BASE = {"rows": 300_000, "columns": 20, "classes": 2, "levels": 0, "rounds": 30}
+# The first of each is grown.
 STARTS = [
-    ("rows", 300_000),
-    ("rows", 1_500_000),
-    ("columns", 100),
-    ("classes", 10),
-    ("levels", 20),
-    ("levels", 200),
-    ("levels", 20_000),
-    ("rounds", 100),
+    {"rows": 300_000},
+    {"rows": 1_500_000},
+    {"columns": 100},
+    {"classes": 10},
+    {"classes": 5, "levels": 2000, "rounds": 10},
+    {"levels": 20},
+    {"levels": 200},
+    {"levels": 20_000},
+    {"rounds": 100},
 ]
 
 
@@ -43,12 +45,13 @@ def measure(rows, columns, classes, levels, rounds):
 
 def main():
     print("| Grown | From | Seconds | Time, times | Memory, times |\n|---|---|---|---|---|")
-    for name, size in STARTS:
+    for start in STARTS:
+        (name, size), *_ = start.items()
         small, large = (
-            isolated(measure, *(BASE | {name: size * each}).values()) for each in (1, 10)
+            isolated(measure, *(BASE | start | {name: size * each}).values()) for each in (1, 10)
         )
         ratios = " | ".join(f"{ratio:.1f}" for ratio in np.divide(large, small))
-        print(f"| {name} | {size:,} | {small[0]:.2f} | {ratios} |", flush=True)
+        print(f"| {name} | {start} | {small[0]:.2f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
