@@ -14,6 +14,7 @@ import numpy as np
 from .device_names import DEVICES, is_device
 from .kernels.cpu.device import CpuDevice
 from .kernels.device import Array, Device
+from .kernels.portable.sums import copy_values
 
 __all__ = ["Array", "Device"]  # the interface is defined with the kernels
 
@@ -56,6 +57,19 @@ def as_array(values: Any) -> Array:
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
+
+
+def as_float64(array: Array) -> Array:
+    """Where the array is. CuPy's own cast would flush subnormal float32 values to zero."""
+    ordinal = gpu_of(array)
+    if ordinal is None or array.dtype == np.float64:
+        return array.astype(np.float64, copy=False)
+    with open_gpu(ordinal) as device:
+        if array.dtype != np.float32:
+            return array.astype(np.float64)
+        source, out = device.put(array), device.xp.empty(array.shape, "float64")
+        device.over_items(copy_values, out.size, source, out, out.size)
+        return out
 
 
 def array_module(array: Array) -> Any:

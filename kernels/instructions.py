@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from . import scalars, team
+from .layout import Each
 
 
 def _float_bits(typing: Any, value: Any) -> Any:
@@ -68,6 +69,38 @@ def _local(element: Any) -> Callable[..., Any]:
     return local
 
 
+def _typed_like(typing: Any, values: Any, others: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], args[1].type)
+
+    return others(values, others), generate
+
+
+def _own_type(kind: Any) -> Any:
+    if not isinstance(kind, types.BaseTuple):
+        return kind
+    record = getattr(kind, "instance_class", None)
+    members = [_own_type(member) for member in kind]
+    return members[0] if record is Each else types.BaseTuple.from_types(members, record)
+
+
+def take_own_part(typing: Any, arguments: Any, copy: Any) -> Any:
+    """Arguments with every `Each` replaced by one copy's array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def own(value: Any, kind: Any) -> Any:
+            if not isinstance(kind, types.BaseTuple):
+                return value
+            members = [own(builder.extract_value(value, at), each) for at, each in enumerate(kind)]
+            if getattr(kind, "instance_class", None) is Each:
+                return builder.gep(members[0], [builder.mul(members[1], args[1])])
+            return context.make_tuple(builder, _own_type(kind), members)
+
+        return own(args[0], arguments)
+
+    return _own_type(arguments)(arguments, types.int64), generate
+
+
 def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
     """What both compilers link in place of the plain Python definitions."""
     definitions: dict[Any, Any] = {
@@ -76,6 +109,7 @@ def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
         scalars.either: _either,
         team.atomic_add: _atomic("add"),
         team.atomic_max: _atomic("max"),
+        team.typed_like: _typed_like,
         team.local_ints: _local(types.int64),
         team.local_floats: _local(types.float64),
     }

@@ -6,9 +6,10 @@ missing values too if `m` is 1. Rules from `SET_RULE` up are arbitrary sets of b
 An *entry* is a sampled row with its rounded gradient and hessian, in one int64.
 A *step* splits a batch of nodes, partitions their entries, and finds the children's best splits.
 A *slot* holds one node's histogram: an int64 gradient and hessian for each bin of each column.
+A *narrow* slot, which a GPU gives a node of few rows, packs each pair into one int64.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .scalars import Floats, Ints
 
@@ -25,19 +26,26 @@ LINK_SIZE = 4
 LEFT, COLUMN, RULE, DEPTH = range(LINK_SIZE)
 
 # Elements of the clock, which tells a replayed launch where training has got to.
-# A forest counts a round for each tree.
-CLOCK_SIZE = 4
-ROUND, OUTPUT, N_SAMPLED, N_SAMPLED_BY_ALL = range(CLOCK_SIZE)
+# A forest counts a round for each tree. Trees that grow side by side each have a clock.
+CLOCK_SIZE = 5
+ROUND, N_SAMPLED, OUTPUT, FIRST_OUTPUT, N_SAMPLED_BY_ALL = range(CLOCK_SIZE)
 
 # Elements of `Frontier.counts`.
-N_COUNTS = 7
-N_NODES, OPEN_HEAD, OPEN_TAIL, N_FREE, N_FRESH, RUN_LENGTH, NEXT_ITEM = range(N_COUNTS)
+N_COUNTS = 8
+N_NODES, OPEN_HEAD, OPEN_TAIL, N_FREE, N_FRESH, RUN_LENGTH, NEXT_ITEM, UNCUT_ROWS = range(N_COUNTS)
 
 # Elements of `Rows.settings`. Each output's quantile follows the first.
 POWER, SLOPE, FAULT, FIRST_QUANTILE = range(4)
 
 # The order in which open nodes are split.
 DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
+
+
+class Each(NamedTuple):
+    """An array of which each of several copies of a launch has its own: a row of `values`."""
+
+    values: Any
+    stride: int
 
 
 class Sparsity(NamedTuple):
@@ -63,6 +71,13 @@ class Cells(NamedTuple):
     sparsity: Sparsity | None = None
 
 
+class CutTable(NamedTuple):
+    """A value's bin is 1 plus the number of its column's cuts below it."""
+
+    values: Floats
+    starts: Ints  # for each column, its first cut; then the total
+
+
 class Rows(NamedTuple):
     """What a loss reads. Scores and targets are output-major; a class target is its number."""
 
@@ -78,9 +93,30 @@ class Rows(NamedTuple):
 class Pairs(NamedTuple):
     """Two floats a row that are summed exactly, such as gradients and hessians."""
 
-    first: Floats
+    first: Floats  # both are None where a `Loss` gives them
     second: Floats
     largest: Ints  # the bits of the largest magnitude in each
+
+
+class Loss(NamedTuple):
+    """What gives each row's weighted gradient and hessian, for the clock's output."""
+
+    rows: Rows
+    weights: Floats | None
+    newton: int  # without it, every hessian that is not 0 is 1
+    clock: Ints
+
+
+class Summing(NamedTuple):
+    """The pairs of the sampled rows, and where their sums by group go."""
+
+    pairs: Pairs
+    loss: Loss | None  # if the pairs are computed again, and not read
+    clock: Ints
+    listed: Ints | None  # the sampled rows; None means all
+    mask: Ints | None  # the same, as a byte for each row
+    n_groups: int
+    sums: Ints
 
 
 class Penalties(NamedTuple):
@@ -126,7 +162,10 @@ class Frontier(NamedTuple):
     moved: Ints  # for each parent, entries sent left, plus those sent right times 2^32
     lead: Ints | None  # in a cluster: for each parent, left entries less right, over all peers
     fresh: Ints  # the parents' children, left then right
-    first_run: Ints  # for each fresh node, its first run; none means "by subtraction"
+    slots: Ints  # for each parent, the slot of its smaller child, then of its larger
+    narrow: Ints  # for each slot
+    summed: Ints  # for each fresh node, 0 if its histogram comes by subtraction
+    first_run: Ints  # for each fresh node, its first run; then the total
 
 
 class Limits(NamedTuple):
@@ -140,6 +179,7 @@ class Limits(NamedTuple):
     shortest_run: int
     longest_run: int
     chunk_size: int
+    narrow_rows: int  # the most that a narrow slot holds; -1 if no slot is narrow
 
 
 class ColumnSample(NamedTuple):
@@ -163,10 +203,20 @@ class Growth(NamedTuple):
     slot_size: int
 
 
+class Shape(NamedTuple):
+    """A finished tree, with its root at 0."""
+
+    counts: Ints  # for `N_NODES`
+    links: Ints
+    rules: Ints
+    gain: Floats
+    penalties: Floats  # those of its search, for the unit of its gains
+
+
 class Steps(NamedTuple):
     """A tree's leaves for one output, by node."""
 
-    counts: Ints  # `Frontier.counts`, for the number of nodes
+    counts: Ints  # `Shape.counts`
     value: Floats
     cover: Floats
 
@@ -180,3 +230,23 @@ class TreeLog(NamedTuple):
     gain: Floats
     cover: Floats
     sets: Ints | None  # the bits of each node's rule, if any column has set splits
+
+
+class Packed(NamedTuple):
+    """Links in an int64 each, for walks over a copy of only the words of a row that they read."""
+
+    nodes: Ints
+    words: Ints  # the groups of four columns that some split reads
+    n_words: int
+
+
+class Trees(NamedTuple):
+    """Trees in the order they were grown. Each adds to the next `width` outputs, in turn."""
+
+    roots: Ints
+    links: Ints
+    rules: Ints
+    value: Floats
+    n_outputs: int
+    width: int
+    packed: Packed | None = None

@@ -15,15 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, types
 
+from .layout import Each
+
 Function = Callable[..., Any]
 Signature = tuple[Any, ...]
+Swaps = tuple[tuple[Function, Function], ...]
 
 
 class Variant(NamedTuple):
     """A kernel, with (callee, replacement) pairs."""
 
     function: Function
-    swaps: tuple[tuple[Function, Function], ...] = ()
+    swaps: Swaps = ()
 
     @property
     def is_built_in(self) -> bool:
@@ -112,6 +115,13 @@ def flatten(argument: Any, leaves: list[Any]) -> Any:
     if not argument.flags.c_contiguous:
         raise ValueError("A kernel was given an array that is not contiguous.")
     return argument.dtype
+
+
+def has_copies(description: Any) -> bool:
+    """Whether what `flatten` described holds an `Each`."""
+    return isinstance(description, tuple) and (
+        description[0] is Each or any(map(has_copies, description[1:]))
+    )
 
 
 def numba_type(description: Any, pointer: Callable[[Any], Any] = types.CPointer) -> Any:

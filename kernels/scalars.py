@@ -19,6 +19,7 @@ int64 = cast("Callable[[Any], int]", np.int64)
 uint8 = cast("Callable[[Any], int]", np.uint8)
 uint32 = cast("Callable[[Any], int]", np.uint32)
 uint64 = cast("Callable[[Any], int]", np.uint64)
+float32 = cast("Callable[[Any], float]", np.float32)
 float64 = cast("Callable[[Any], float]", np.float64)
 
 
@@ -35,6 +36,11 @@ def bits_float(bits: int) -> float:
 def either(condition: bool, if_true: int, if_false: int) -> int:
     """A choice that cannot be predicted, and so is never compiled to a branch."""
     return if_true if condition else if_false
+
+
+def quotient(count: int, size: int) -> int:
+    """`count // size` for numbers that are not negative, which takes fewer instructions."""
+    return int64(uint64(count) // uint64(size))
 
 
 def divide_up(count: int, size: int) -> int:

@@ -58,7 +58,13 @@ def _open_device(
         estimator.device, estimator.n_jobs or n_threads, table.n_cells, table.home
     )
     device.tuning = device.tuning._replace(
-        batch_size=BATCH_SIZE, histogram_bytes=HISTOGRAM_BYTES, step_bytes=HISTOGRAM_BYTES
+        batch_size=BATCH_SIZE,
+        histogram_bytes=HISTOGRAM_BYTES,
+        step_bytes=HISTOGRAM_BYTES,
+        side_by_side_bytes=0,
+        looks_ahead=False,
+        narrow_rows=-1,
+        fills_zero_bins=True,
     )
     peers.attach(device)
     return device

@@ -1,19 +1,19 @@
 """Turning tables into bins on a device."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, place, to_host
-from ..kernels.layout import Cells, Sparsity
+from ..backend import Array, Device, as_float64, place, to_host
+from ..kernels.device import Corner
+from ..kernels.layout import Cells, CutTable, Sparsity
 from ..kernels.portable import binning
-from ..kernels.portable.binning import CutTable
 from ..kernels.scalars import divide_up
 from ..model.cuts import Cuts
 from ..model.schema import Schema, Statistics
 from .cutting import BLOCK_CELLS, as_floats
 from .tables import ArrayTable, SparseTable, Table
-from .values import read_features
+from .values import is_float32, read_features
 
 Codes = list[tuple[Array, int]]
 
@@ -44,36 +44,43 @@ def empty_columns(device: Device, n_rows: int, n_columns: int) -> Cells:
     return Cells(device.aligned(n_columns * stride, "uint8"), n_rows, n_columns, 1, stride)
 
 
+def room_for_columns(device: Device, n_rows: int, n_columns: int) -> Cells | None:
+    """Room for a column-major copy, which quickens partitions and walks, if it is worth it."""
+    if n_columns > device.tuning.widest_column_copy or not device.has_room(n_rows * n_columns):
+        return None
+    return empty_columns(device, n_rows, n_columns)
+
+
 def by_column(cells: Cells, device: Device) -> Cells:
     copy = empty_columns(device, cells.n_rows, cells.n_columns)
-    n_blocks = divide_up(cells.n_rows, binning.TRANSPOSE_BLOCK)
-    device.over_warps(
-        binning.transpose, n_blocks, cells, copy, cost=binning.TRANSPOSE_BLOCK * cells.n_columns
-    )
+    device.transpose(cells, copy)
     return copy
 
 
-def cut_table(cuts: Cuts, device: Device, single: bool = False) -> CutTable:
-    """`single` cuts are quicker to search, but only for float32 values."""
-    return CutTable(device.put(cuts.singles if single else cuts.values), device.put(cuts.starts))
+def _cut_table(cuts: Cuts, device: Device, dtype: Any) -> CutTable:
+    values = cuts.singles if dtype == np.float32 else cuts.values
+    return CutTable(device.put_constant(values), device.put_constant(cuts.starts))
 
 
 def bin_block(
-    device: Device, block: Array, cuts: CutTable, cells: Cells, first_row: int, first_column: int
+    device: Device,
+    block: Array,
+    cuts: Cuts,
+    cells: Cells,
+    corner: Corner,
+    copy: Cells | None = None,
 ) -> None:
     """Bin rows by features of raw values, reading them in the order that they are stored."""
     n_rows, n_columns = block.shape
-    if abs(block.strides[0]) < abs(block.strides[1]):
+    if abs(block.strides[0]) < abs(block.strides[1]) and min(block.shape) > 1:
         raw = Cells(as_floats(block.T, device), n_rows, n_columns, 1, n_rows)
     else:
         raw = Cells(as_floats(block, device), n_rows, n_columns, n_columns, 1)
-    n_items = divide_up(n_rows, binning.ROW_BLOCK) * n_columns
-    arguments = raw, cuts, cells, first_row, first_column
-    device.over_items(binning.assign_bins, n_items, *arguments, cost=min(n_rows, binning.ROW_BLOCK))
+    device.assign_bins(raw, _cut_table(cuts, device, raw.values.dtype), cells, copy, corner)
 
 
 def _bin_sparse(table: SparseTable, cuts: Cuts, device: Device) -> Cells:
-    matrix, on_device = table.matrix, cut_table(cuts, device)
+    matrix, on_device = table.matrix, _cut_table(cuts, device, np.float64)
     places = device.xp.empty(matrix.nnz, "int32")
     for first in range(0, matrix.nnz, BLOCK_CELLS):
         part = slice(first, min(first + BLOCK_CELLS, matrix.nnz))
@@ -91,46 +98,62 @@ def _bin_sparse(table: SparseTable, cuts: Cuts, device: Device) -> Cells:
 
 
 def _bin_columns(
-    table: Table, positions: Sequence[int], schema: Schema, cells: Cells, device: Device
+    table: Table, schema: Schema, cells: Cells, copy: Cells | None, device: Device
 ) -> Codes:
-    xp, cuts, labels = device.xp, cut_table(schema.cuts, device), schema.labels
+    """A batch whose features are all float32 travels as that."""
+    xp, labels = device.xp, schema.labels
     codes = {at: xp.empty(table.n_rows, "int32") for at in schema.many_levels}
-    size = min(max(BLOCK_CELLS // 2 // cells.n_columns, FEWEST_BATCH_ROWS), table.n_rows)
+    size = max(device.tuning.block_cells // 2 // cells.n_columns, FEWEST_BATCH_ROWS)
+    size = min(size, table.n_rows)
     staging = (np if table.home is None else xp).empty(cells.n_columns * size, "float64")
     first = 0
-    for batch in table.batches(positions, size):
+    for batch in table.batches(table.match(schema), size):
         rows = slice(first, first + len(batch[0]))
-        block = staging[: cells.n_columns * len(batch[0])].reshape(cells.n_columns, -1)
+        is_single = not schema.special and all(map(is_float32, batch))
+        block = staging.view("float32") if is_single else staging
+        block = block[: cells.n_columns * len(batch[0])].reshape(cells.n_columns, -1)
         extra = schema.n_columns
         for at, values in enumerate(batch):
             (own, *parts), level_codes = read_features(
                 values, schema.column(at), labels[at], table.first_row + first
             )
-            block[at] = to_host(own) if table.home is None else place(own, device)
-            for part in parts:
-                block[extra] = part
-                extra += 1
+            for feature, row in zip(
+                (own, *parts), (at, *range(extra, extra + len(parts))), strict=True
+            ):
+                block[row] = _staged(feature, block, device)
+            extra += len(parts)
             if level_codes is not None:
                 codes[at][rows] = place(level_codes, device)
-        bin_block(device, block.T, cuts, cells, first, 0)
+        bin_block(device, block.T, schema.cuts, cells, (first, 0), copy)
         first = rows.stop
     if first != table.n_rows:
         raise ValueError(f"The table had {table.n_rows:,} rows, but {first:,} when it was read.")
     return [(values, len(schema.special[at].levels) + 2) for at, values in codes.items()]
 
 
-def bin_table(table: Table, schema: Schema, device: Device) -> tuple[Cells, Codes]:
-    """The bins of the features that need no target, and the codes of columns of many levels."""
-    positions = table.match(schema)
+def _staged(feature: Array, block: Array, device: Device) -> Array:
+    if isinstance(block, np.ndarray):
+        return to_host(feature)
+    return place(feature if feature.dtype == block.dtype else as_float64(feature), device)
+
+
+def bin_table(
+    table: Table, schema: Schema, device: Device, copy: Cells | None = None
+) -> tuple[Cells, Codes]:
+    """The bins of the features that need no target, and the codes of columns of many levels.
+
+    `copy` gets the same bins, column by column.
+    """
+    table.match(schema)
     if isinstance(table, SparseTable) and not schema.special:
         return _bin_sparse(table, schema.cuts, device), []
     cells = empty_cells(device, table.n_rows, len(schema.cuts.counts))
     if schema.special or not isinstance(table, ArrayTable):
-        return cells, _bin_columns(table, positions, schema, cells, device)
-    cuts = cut_table(schema.cuts, device, single=table.array.dtype == np.float32)
-    size = max(BLOCK_CELLS // table.n_columns, 1)
+        return cells, _bin_columns(table, schema, cells, copy, device)
+    size = max(device.tuning.block_cells // table.n_columns, 1)
+    size -= size % 32 if size > 32 else 0  # so that a column's bins start on a sector
     for first in range(0, table.n_rows, size):
-        bin_block(device, table.array[first : first + size], cuts, cells, first, 0)
+        bin_block(device, table.array[first : first + size], schema.cuts, cells, (first, 0), copy)
     return cells, []
 
 
@@ -140,9 +163,9 @@ def add_statistics(cells: Cells, codes: Codes, statistics: Statistics, device: D
         return cells
     wider = widened(cells, len(statistics.tables), device)
     n_outputs, size = len(statistics.outputs), BLOCK_CELLS // len(statistics.tables)
-    tables, cuts = list(map(device.put, statistics.tables)), cut_table(statistics.cuts, device)
+    tables = list(map(device.put_constant, statistics.tables))
     for first in range(0, cells.n_rows, size):
         rows = [values[first : first + size] for values, _ in codes] * n_outputs
         block = device.xp.stack([table[at] for table, at in zip(tables, rows, strict=True)])
-        bin_block(device, block.T, cuts, wider, first, cells.n_columns)
+        bin_block(device, block.T, statistics.cuts, wider, (first, cells.n_columns))
     return wider

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..backend import Array, Device, place
+from ..backend import Array, Device, as_float64, place
 from ..kernels.formulas.random import BIN_SAMPLE
 from ..kernels.layout import MAX_BINS
 from ..kernels.portable import cuts, sampling
@@ -19,7 +19,7 @@ COLUMNS_AT_ONCE = 1 << 13
 
 def as_floats(array: Array, device: Device) -> Array:
     if array.dtype not in (np.float32, np.float64):
-        array = array.astype(np.float64)
+        array = as_float64(array)
     return place(array, device)
 
 
@@ -84,7 +84,7 @@ class CutFinder:
             width = len(bounds) - 1
             found = device.xp.empty((width, MAX_BINS), "float64"), device.xp.empty(width, "int64")
             sample = values, bounds, width, self.size, self._max_cuts, self._partial
-            device.over_items(cuts.choose_cuts, width, *sample, *found, cost=20_000)
+            device.over_warps(cuts.choose_cuts, width, *sample, *found, cost=20_000)
             padded, counts = map(device.get, found)
             parts.append(Cuts(padded[np.arange(MAX_BINS) < counts[:, None]], counts))
         return Cuts.join(parts)

@@ -33,6 +33,7 @@ class Examples(NamedTuple):
     exposure: Array | None = None
     margin: Array | None = None  # (outputs, rows)
     queries: Array | None = None  # each row's query, numbered from 0 with no gaps
+    by_column: Cells | None = None  # a copy of `cells`, if binning made one
 
     def count(self, device: Device) -> int:
         """The rows of all processes that have weight."""
@@ -51,9 +52,9 @@ class Examples(NamedTuple):
             begin, end = sparsity.row_begin[rows], sparsity.row_end[rows]
             cells = cells._replace(sparsity=sparsity._replace(row_begin=begin, row_end=end))
         codes = [(values[rows], size) for values, size in self.codes]
-        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[3:])
+        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[3:-1])
         if queries is not None:
             queries = np.searchsorted(np.unique(queries), queries)
         return Examples._make(
-            [cells, codes, self.numbering.subset(rows, device), *per_row, queries]
+            [cells, codes, self.numbering.subset(rows, device), *per_row, queries, None]
         )

@@ -126,6 +126,10 @@ def detached(values: Values) -> Values:
     return plain.dictionary_encode() if types.is_dictionary(values.type) else plain
 
 
+def is_float32(values: Values) -> bool:
+    return bool(types.is_float32(values.type) if _is_arrow(values) else values.dtype == np.float32)
+
+
 def has_type(values: Values) -> bool:
     return not (_is_arrow(values) and types.is_null(values.type))
 

@@ -9,6 +9,7 @@ import scipy.sparse
 
 from ..backend import forced_device
 from ..kernels.cuda.compiler import Capability, cubin_for
+from ..kernels.cuda.launcher import FAST_FLOAT64, Card
 from ..kernels.cuda.listing import Listed, ListingDevice
 from .classifier import GPUBoostClassifier
 from .ranker import GPUBoostRanker
@@ -50,12 +51,14 @@ def _jobs() -> Iterator[tuple[Any, Any, Any, dict[str, Any]]]:
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X), y, {}
 
 
-def list_kernels() -> set[Listed]:
+def list_kernels(has_fast_float64: bool) -> set[Listed]:
+    """Of a card's facts, only that one decides which kernels it runs."""
     found: set[Listed] = set()
-    token = forced_device.set(lambda: ListingDevice(found))
+    card = Card(132, 2048, 1 << 17, 1 << 36, has_fast_float64)
+    token = forced_device.set(lambda: ListingDevice(card, found))
     try:
         for model, X, y, options in _jobs():
-            model.set_params(n_estimators=1, max_depth=2).fit(X, y, eval_set=[(X, y)], **options)
+            model.set_params(n_estimators=1, max_depth=3).fit(X, y, eval_set=[(X, y)], **options)
             getattr(model, "predict_proba", model.predict)(X[:2])
             model.shap_values(X[:2])
     finally:
@@ -65,7 +68,9 @@ def list_kernels() -> set[Listed]:
 
 def precompile(capabilities: list[Capability]) -> int:
     """Fill the kernel cache for these kinds of card, and return the number of cubins."""
-    work = list(product(capabilities, list_kernels()))
-    for capability, listed in work:
-        cubin_for(*listed, capability)
+    kinds = {capability: capability in FAST_FLOAT64 for capability in capabilities}
+    listed = {kind: list_kernels(kind) for kind in set(kinds.values())}
+    work = [(*each, capability) for capability, kind in kinds.items() for each in listed[kind]]
+    for request in work:
+        cubin_for(*request)
     return len(work)

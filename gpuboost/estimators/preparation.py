@@ -11,12 +11,13 @@ import numpy as np
 
 from ..backend import Array, Device, choose_device
 from ..data import targets as reading
+from ..data.binning import bin_table, room_for_columns
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Examples, Given
 from ..data.leakage import copied_targets, refuse_copies
 from ..data.lookalikes import warn_of_lookalikes
 from ..data.survey import declared_positions, survey
-from ..data.tables import Table, column_names
+from ..data.tables import SparseTable, Table, column_names
 from ..model.schema import Schema
 from ..objectives.losses import RANKING
 from ..objectives.scores import Scores, read_offsets
@@ -95,6 +96,19 @@ def _find_schema(
     return schema
 
 
+def _training_rows(table: Table | Dataset, schema: Schema, fields: Any, device: Device) -> Examples:
+    """Where these are the bins that trees will read, binning may write both of their layouts."""
+    numbering = table.numbering(device)
+    is_final = not (isinstance(table, Dataset | SparseTable) or schema.many_levels)
+    if not (is_final and device.tuning.bins_both_ways):
+        return Examples(*bins_of(table, schema, device), numbering, *fields)
+    assert isinstance(table, Table)
+    copy = room_for_columns(device, table.n_rows, len(schema.cuts.counts))
+    return Examples(*bin_table(table, schema, device, copy), numbering, *fields)._replace(
+        by_column=copy
+    )
+
+
 def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
     objective, mean_hessian = task.objective, 1.0
     if objective.has_log_link:
@@ -157,7 +171,7 @@ def prepared_job(
         else:
             refuse_copies(copied_targets(table, given.y))
             schema = _find_schema(estimator, table, weights, device)
-        training = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
+        training = _training_rows(table, schema, fields, device)
         training = _with_class_weights(training, estimator, task, device)
         validation = {
             f"validation_{index}": _read_validation(index, values, given, task, schema, device)

@@ -5,9 +5,9 @@ import weakref
 import numpy as np
 
 from ..backend import Device
-from ..data.binning import bin_block, cut_table, empty_cells
+from ..data.binning import bin_block, empty_cells
 from ..kernels.cpu.device import CpuDevice
-from ..kernels.cpu.one_row import score_row
+from ..kernels.cpu.walk import score_row
 from ..model.model import Model
 from ..objectives.scores import predictions
 from .prediction import Predictor, objective_of
@@ -30,7 +30,7 @@ class _Scorer:
 
     def _launch(self, model: Model, device: Device) -> None:
         cells, scores = empty_cells(device, *self._features.shape), self._scores
-        bin_block(device, self._features, cut_table(model.cuts, device), cells, 0, 0)
+        bin_block(device, self._features, model.cuts, cells, (0, 0))
         if cells.n_rows == 1:
             trees = trees_on(device, model), len(model.forest.sizes)
             device.on_one_warp(score_row, cells, *trees, scores)

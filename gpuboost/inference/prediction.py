@@ -7,10 +7,7 @@ import numpy as np
 from ..backend import Array, Device
 from ..data.binning import by_column
 from ..kernels.cpu.device import CpuDevice
-from ..kernels.formulas.walk import GROUP
 from ..kernels.layout import Cells
-from ..kernels.portable import leaves, predict
-from ..kernels.scalars import divide_up
 from ..model.model import Model
 from ..objectives.losses import OBJECTIVES, Objective
 from ..objectives.scores import predictions
@@ -28,7 +25,7 @@ class Predictor:
 
     def __init__(self, device: Device, model: Model, cells: Cells, scores: Array) -> None:
         self.device, self.model, self.cells, self._scores = device, model, cells, scores
-        self._trees = trees_on(device, model)
+        self._trees = trees_on(device, model, cells.sparsity is None)
         self._n_added = 0
         self._by_column: Cells | None = None
 
@@ -40,9 +37,7 @@ class Predictor:
         trees, self._n_added = range(self._n_added, end), end
         if not isinstance(device, CpuDevice) or not is_worth_sweeping(model, cells, trees):
             for first, last in passes(model, trees):
-                work, cost = (self._trees, first, last, scores), 50 * (last - first)
-                n_groups = divide_up(cells.n_rows, GROUP)
-                device.over_items(predict.add_trees, n_groups, cells, *work, cost=cost)
+                device.add_trees(cells, self._trees, first, last, scores)
         elif cells.sparsity:
             sweep_sparse(device, model, cells, trees, scores)
         else:
@@ -63,7 +58,6 @@ class Predictor:
         roots = self.model.forest.starts[:-1]
         found = device.xp.empty((len(roots), cells.n_rows), "int32")
         for root, out in zip(roots, found, strict=True):
-            arguments = cells, trees.links, trees.rules, root, out
-            device.over_items(leaves.find_leaves, cells.n_rows // GROUP, *arguments, cost=50)
+            device.find_leaves(cells, (trees.links, trees.rules, root), out, None)
         found -= device.put(roots.astype(np.int32))[:, None]
         return found.T

@@ -1,18 +1,20 @@
 """Each column's contribution to each raw score, weighing a tree's branches by their cover."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Device
 from ..kernels.layout import Cells
-from ..kernels.portable.shap import Edges, Scratch, add_contributions
+from ..kernels.portable.shap import Branches, Edges, Scratch, Tasks, add_contributions
 from ..kernels.scalars import divide_up
 from ..model.forest import Forest
 from ..model.model import Model
 
 NODES_PER_PASS = 1 << 16
 SCRATCH_BYTES = 1 << 27
+CREDIT_BITS = 48  # of the largest leaf; an edge's credit is at most twice that
 
 
 class _Paths(NamedTuple):
@@ -24,6 +26,7 @@ class _Paths(NamedTuple):
     depth: np.ndarray
     share: np.ndarray  # of the cover, over the path's edges on this edge's column
     reach: np.ndarray  # over all its edges
+    size: np.ndarray  # the nodes of its subtree
     most_players: int
 
 
@@ -61,7 +64,8 @@ def _find_paths(forest: Forest, sources: np.ndarray) -> _Paths:
     left = forest.left[splits]
     for children in left, left + 1:
         parent[children], player[children] = splits, sources[forest.column[splits]]
-    earlier = _find_earlier(player, *_spans(parent, levels), forest.starts[forest.tree])
+    begin, end = _spans(parent, levels)
+    earlier = _find_earlier(player, begin, end, forest.starts[forest.tree])
     depth, n_players = np.zeros((2, n_nodes), np.int64)
     share, reach = np.ones(n_nodes), np.ones(n_nodes)
     for index, nodes in enumerate(levels[1:], 1):
@@ -73,7 +77,7 @@ def _find_paths(forest: Forest, sources: np.ndarray) -> _Paths:
             np.maximum(share[found] * ratio, 1e-300),
             reach[parents] * ratio,
         )
-    return _Paths(parent, player, earlier, depth, share, reach, int(n_players.max()))
+    return _Paths(parent, player, earlier, depth, share, reach, end - begin, int(n_players.max()))
 
 
 def _terms(paths: _Paths) -> np.ndarray:
@@ -93,53 +97,72 @@ def _terms(paths: _Paths) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*terms), axis=-1)
 
 
-def _scratch(device: Device, n_rows: int, n_levels: int, n_points: int) -> Scratch:
-    tuning = device.tuning
-    level_size = (2 + 2 * n_points) * tuning.shap_rows
-    warp_size = n_levels * level_size
-    n_warps = min(
-        divide_up(n_rows, tuning.shap_rows), tuning.shap_warps, SCRATCH_BYTES // (8 * warp_size) + 1
-    )
-    return Scratch(
-        device.xp.empty(n_warps * warp_size), n_warps, tuning.shap_rows, level_size, warp_size
-    )
+def _branch_tops(paths: _Paths) -> np.ndarray:
+    """The largest subtrees that are no larger than what then remains of a full tree."""
+    is_small = paths.size <= math.sqrt(2 * paths.size.max())
+    return np.flatnonzero(is_small & ~is_small[paths.parent] & (paths.size > 1))
 
 
 def _add_forest(
-    device: Device, forest: Forest, sources: np.ndarray, cells: Cells, out: Array
-) -> None:
-    """Add trees that all serve the same outputs. `out` is those outputs by columns by rows."""
-    paths = _find_paths(forest, sources)
-    terms = _terms(paths)
-    n_points = terms.shape[1]
-    arrays = (
-        forest.links,
-        forest.rules,
-        paths.parent,
-        paths.player,
-        paths.depth[paths.earlier],
-        terms,
-    )
-    edges = Edges._make(
-        [device.put(forest.starts), len(forest.sizes), *map(device.put, arrays), n_points]
-    )
-    scratch = _scratch(device, cells.n_rows, len(forest.levels), n_points)
-    cost = len(terms) * cells.n_rows // scratch.n_warps
-    for value, contributions in zip(forest.value.T, out, strict=True):
-        arguments = cells, edges, device.put(value), scratch, contributions
-        device.over_warps(add_contributions, scratch.n_warps, *arguments, cost=cost)
-        contributions[-1] += float(np.sum(value * paths.reach))
+    device: Device,
+    forest: Forest,
+    sources: np.ndarray,
+    cells: Cells,
+    scales: np.ndarray,
+    out: Array,
+) -> np.ndarray:
+    """Add trees that all serve the same outputs, and return their mean values.
+
+    `out` is those outputs by columns by rows.
+    """
+    tuning, paths = device.tuning, _find_paths(forest, sources)
+    terms, n_levels = _terms(paths), len(forest.levels)
+    n_points, n_blocks = terms.shape[1], divide_up(cells.n_rows, tuning.shap_rows)
+    by_node = paths.parent, paths.depth, paths.player, paths.depth[paths.earlier], terms
+    edges = Edges._make([*map(device.put, (forest.links, forest.rules, *by_node)), n_points])
+    warp_size = n_levels * (2 + 2 * n_points) * tuning.shap_rows
+    most_warps = min(tuning.shap_warps, SCRATCH_BYTES // (8 * warp_size) + 1)
+    n_groups = divide_up(most_warps, n_blocks) if tuning.shap_shares_rows else 1
+    stages, branches = [forest.starts[:-1]], None
+    if n_groups > 2 * len(forest.sizes) and len(tops := _branch_tops(paths)):
+        number = np.full(len(terms), -1)
+        number[tops] = np.arange(len(tops))
+        branches = Branches(
+            device.put(number), device.xp.empty(len(tops) * n_points * cells.n_rows)
+        )
+        stages.insert(0, tops)
+    n_warps = min(n_blocks * min(n_groups, max(map(len, stages))), most_warps)
+    scratch = Scratch(device.xp.empty(n_warps * warp_size), n_warps, n_levels)
+    work = [Tasks(device.put(own), len(own), max(len(own) // n_groups, 1)) for own in stages]
+    for value, scale, totals in zip(forest.value.T, scales, out, strict=True):
+        arguments = branches, device.put(value * scale), scratch, totals
+        for tasks in work:
+            cost = len(terms) * cells.n_rows // n_warps
+            device.over_warps(
+                add_contributions, n_warps, cells, edges, tasks, *arguments, cost=cost
+            )
+    return np.array([np.sum(value * paths.reach) for value in forest.value.T])
+
+
+def _scales(forest: Forest, trees: np.ndarray) -> np.ndarray:
+    """For each of some trees' outputs, a power of two at which their credits fit an integer."""
+    largest = np.maximum.reduceat(abs(forest.value), forest.starts[:-1])[trees].max(axis=0)
+    n_bits = min(CREDIT_BITS, 60 - len(trees).bit_length())
+    return np.ldexp(1.0, np.minimum(n_bits - np.frexp(largest)[1], 1000))
 
 
 def shap_values(device: Device, model: Model, cells: Cells, baseline: Array) -> Array:
     """Rows by (columns, then the baseline) by outputs. `baseline` is the scores before any tree."""
-    forest, width = model.forest, model.forest.width
-    out = device.xp.zeros((model.n_outputs, model.schema.n_columns + 1, cells.n_rows))
+    forest, width, xp = model.forest, model.forest.width, device.xp
+    out = xp.empty((model.n_outputs, model.schema.n_columns + 1, cells.n_rows))
     out[:, -1] = baseline
     n_kinds, step = model.n_outputs // width, max(NODES_PER_PASS // int(forest.sizes.max()), 1)
     for kind in range(n_kinds):
-        trees = np.arange(kind, len(forest.sizes), n_kinds)
+        trees, own = np.arange(kind, len(forest.sizes), n_kinds), out[kind * width :][:width]
+        scales, totals = _scales(forest, trees), xp.zeros(own[:, 1:].shape, "int64")
         for first in range(0, len(trees), step):
             part = forest.select(trees[first : first + step])
-            _add_forest(device, part, model.sources, cells, out[kind * width : (kind + 1) * width])
+            means = _add_forest(device, part, model.sources, cells, scales, totals)
+            own[:, -1] += device.put(means[:, None])
+        np.multiply(totals, device.put(1 / scales[:, None, None]), out=own[:, :-1])
     return out.T

@@ -3,8 +3,9 @@
 from functools import partial
 
 from ..backend import Array, Device
+from ..kernels.device import whole
 from ..kernels.formulas.fixed_point import SUM_SIZE
-from ..kernels.layout import Pairs, Penalties, Steps
+from ..kernels.layout import Loss, Pairs, Penalties, Steps, Summing
 from ..kernels.peers import MAX, SUM
 from ..kernels.portable import leaves, quantiles, sums
 from ..kernels.portable.quantiles import KEY_BITS, Leaves, Selection
@@ -25,30 +26,38 @@ def _pool_counts(device: Device, selection: Selection) -> None:
 class LeafSolver:
     """Its methods only launch kernels. Results are left in `steps`."""
 
-    def __init__(self, scores: Scores, sample: Leaves, counts: Array, max_nodes: int) -> None:
+    def __init__(
+        self, scores: Scores, sample: Leaves, counts: Array, max_nodes: int, n_trees: int = 1
+    ) -> None:
         self._scores, self._sample, self._max_nodes = scores, sample, max_nodes
-        self._device, xp = scores.device, scores.device.xp
-        self.steps = Steps(counts, xp.empty(max_nodes), xp.empty(max_nodes))
-        self._sums = xp.zeros(SUM_SIZE * max_nodes, "int64")
+        self._device = scores.device
+        empty = partial(self._device.empty_each, n_trees)
+        self.steps = Steps(counts, empty(max_nodes, "float64"), empty(max_nodes, "float64"))
+        self.sums = empty(SUM_SIZE * max_nodes, "int64")
+        whole(self.sums).fill(0)
         if scores.objective.leaves != NEWTON:
             # Wider digits mean fewer passes over the rows, but more counters to go through.
             n_copies = self._device.tuning.n_copies
             rows_each = scores.examples.numbering.total // (8 * max_nodes * self._device.peers.size)
             bits = 8 if rows_each >= 64 else 4 if rows_each >= 2 else 2
-            counters = xp.zeros(n_copies * max_nodes << bits, "int64")
-            per_node = xp.empty((3, max_nodes), "int64")
+            counters = empty(n_copies * max_nodes << bits, "int64")
+            whole(counters).fill(0)
+            per_node = (empty(max_nodes, "int64") for _ in range(3))
             self._selection = Selection(bits, n_copies, max_nodes << bits, counters, *per_node)
 
-    def _sum(self, pairs: Pairs) -> None:
+    def summing(self, pairs: Pairs, loss: Loss | None = None, mask: Array | None = None) -> Summing:
         sample = self._sample
-        arguments = pairs, sample.leaves, self._max_nodes, sample.listed, sample.clock, self._sums
-        self._device.over_items(sums.sum_groups, sample.rows.n_rows, *arguments, cost=2)
-        self._device.all_reduce(self._sums, SUM)
+        return Summing(pairs, loss, sample.clock, sample.listed, mask, self._max_nodes, self.sums)
 
-    def newton(self, pairs: Pairs, penalties: Penalties) -> None:
-        """Also finds each leaf's cover."""
-        self._sum(pairs)
-        arguments = self.steps, self._sums, pairs.largest, penalties
+    def add_up(self, pairs: Pairs) -> None:
+        """Sum the pairs of each leaf's sampled rows."""
+        sample = self._sample
+        arguments = self.summing(pairs), sample.leaves
+        self._device.over_items(sums.sum_groups, sample.rows.n_rows, *arguments, cost=2)
+
+    def newton(self, largest: Array, penalties: Penalties) -> None:
+        """From the sums. Also finds each leaf's cover."""
+        arguments = self.steps, self.sums, largest, penalties
         self._device.over_items(leaves.newton_steps, self._max_nodes, *arguments, cost=10)
 
     def from_residuals(self, pairs: Pairs) -> None:
@@ -72,6 +81,7 @@ class LeafSolver:
             )
             device.over_items(sums.clear, 2, pairs.largest, 2)
             device.over_items(sums.find_largest, n_rows, pairs, n_rows)
-            device.all_reduce(pairs.largest[:2], MAX)
-            self._sum(pairs)
-            device.over_items(quantiles.shift_steps, n_nodes, steps, self._sums, pairs.largest)
+            device.all_reduce(pairs.largest, MAX, slice(2))
+            self.add_up(pairs)
+            device.all_reduce(self.sums, SUM)
+            device.over_items(quantiles.shift_steps, n_nodes, steps, self.sums, pairs.largest)

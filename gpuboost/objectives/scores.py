@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from ..backend import Array, Device, as_array, place
+from ..backend import Array, Device, as_array, as_float64, place
 from ..data import targets as reading
 from ..data.examples import Examples, Given
 from ..data.sums import sum_pairs
 from ..elementary import log
 from ..kernels.formulas import losses
-from ..kernels.layout import CLOCK_SIZE, FAULT, Pairs, Rows
-from ..kernels.linking import Function, Variant
+from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE
+from ..kernels.layout import CLOCK_SIZE, FAULT, Loss, Pairs, Rows
+from ..kernels.linking import Function, Swaps, Variant
 from ..kernels.portable import gradients
 from .losses import MULTICLASS, RANKING, Objective
 from .ranking import Ranking
@@ -30,7 +31,7 @@ def read_offsets(
 
 def starting_scores(device: Device, start: np.ndarray, n_rows: int, margin: Array | None) -> Array:
     """A row for each output."""
-    scores = device.xp.repeat(device.put(start), n_rows).reshape(len(start), n_rows)
+    scores = device.xp.repeat(device.put_constant(start), n_rows).reshape(len(start), n_rows)
     if margin is not None:
         scores += margin
     return scores
@@ -105,7 +106,7 @@ class Scores:
                     f"A custom objective returned an array of shape {array.shape}, but the scores "
                     f"have shape {scores.shape}."
                 )
-            out[...] = place(array.T.astype(np.float64, copy=False), self.device)
+            out[...] = place(as_float64(array.T), self.device)
 
     def prepare(self) -> None:
         self.launch_preparation()
@@ -118,20 +119,25 @@ class Scores:
                 "a negative hessian. Clip them, and return the hessian's absolute value."
             )
 
-    def gradient_kernel(self, function: Function) -> Variant:
-        return self.kernel(function, (gradients.derivatives, self.objective.derivatives))
+    @property
+    def gradient_swaps(self) -> Swaps:
+        return (gradients.derivatives, self.objective.derivatives), *self.objective.all_swaps
 
-    def find_gradients(
-        self, weights: Array | None, newton: bool, clock: Array, pairs: Pairs
-    ) -> None:
-        kernel, rows = self.gradient_kernel(gradients.compute_gradients), self.rows
-        self.device.over_items(kernel, rows.n_rows, rows, weights, newton, clock, pairs, cost=2)
+    def gradient_kernel(self, function: Function) -> Variant:
+        return Variant(function, self.gradient_swaps)
+
+    def empty_pairs(self) -> Pairs:
+        xp, n_rows = self.device.xp, self.rows.n_rows
+        return Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(MAGNITUDES_SIZE, "int64"))
+
+    def find_gradients(self, loss: Loss, pairs: Pairs) -> None:
+        kernel = self.gradient_kernel(gradients.compute_gradients)
+        self.device.over_items(kernel, self.rows.n_rows, loss, pairs, cost=2)
 
     def mean_hessian(self) -> float:
         """Of the first output, over the rows that have weight. Call `prepare` first."""
-        xp, n_rows, weights = self.device.xp, self.rows.n_rows, self.examples.weights
-        pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
-        self.find_gradients(weights, True, xp.zeros(CLOCK_SIZE, "int64"), pairs)
+        pairs, clock = self.empty_pairs(), self.device.xp.zeros(CLOCK_SIZE, "int64")
+        self.find_gradients(Loss(self.rows, self.examples.weights, True, clock), pairs)
         [(_, total)] = sum_pairs(self.device, pairs.first, pairs.second)
         return total / self.examples.count(self.device)
 

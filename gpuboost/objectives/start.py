@@ -8,7 +8,7 @@ from ..backend import Array, Device
 from ..data.examples import Examples
 from ..data.sums import sum_pairs
 from ..elementary import log
-from ..kernels.layout import CLOCK_SIZE, N_SAMPLED, OUTPUT, Pairs
+from ..kernels.layout import CLOCK_SIZE, N_SAMPLED, OUTPUT
 from ..kernels.portable.quantiles import Leaves
 from .leaves import LeafSolver
 from .losses import MULTICLASS, NEWTON, QUANTITY, RANKING, Objective
@@ -48,9 +48,9 @@ def _single_leaf(
         xp.zeros(CLOCK_SIZE, "int64"),
     )
     clock[N_SAMPLED] = n_rows
-    sample = Leaves(scores.rows, examples.weights, xp.zeros(n_rows, "int32"), None, clock)
+    sample = Leaves(scores.rows, examples.weights, xp.zeros(n_rows, "uint16"), None, clock)
     solver = LeafSolver(scores, sample, xp.ones(1, "int64"), 1)
-    pairs, values = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.empty(2, "int64")), []
+    pairs, values = scores.empty_pairs(), []
     for output in range(n_outputs):
         clock[OUTPUT] = output
         solver.from_residuals(pairs)

@@ -1,6 +1,7 @@
 """Reading monotone and interaction constraints, which users give by column."""
 
 import ast
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,15 @@ class Constraints(NamedTuple):
     directions: np.ndarray | None  # for each feature
     groups: np.ndarray | None  # for each feature, a bit for each group that holds it
 
-    def allocate(self, device: Device, n_nodes: int) -> tuple[Monotone | None, Interactions | None]:
-        xp, monotone, interactions = device.xp, None, None
+    def allocate(
+        self, device: Device, n_trees: int, n_nodes: int
+    ) -> tuple[Monotone | None, Interactions | None]:
+        empty, monotone, interactions = partial(device.empty_each, n_trees), None, None
         if self.directions is not None:
-            monotone = Monotone(device.put(self.directions), xp.empty(2 * n_nodes))
+            monotone = Monotone(device.put(self.directions), empty(2 * n_nodes, "float64"))
         if self.groups is not None:
             n_words = self.groups.shape[1]
-            per_node = xp.empty(n_nodes * n_words, "int64"), xp.empty(n_nodes, "int64")
+            per_node = empty(n_nodes * n_words, "int64"), empty(n_nodes, "int64")
             interactions = Interactions(
                 device.put(self.sources), device.put(self.groups), n_words, *per_node
             )

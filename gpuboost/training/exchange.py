@@ -29,5 +29,5 @@ def pool_histograms(device: Device, growth: Growth, clock: Array) -> None:
         for part, end in zip(parts, np.cumsum([len(part) for part in parts]), strict=True):
             part[:] = packed[end - len(part) : end]
     elif n_fresh:
-        has_runs = frontier.first_run[1 : n_fresh + 1] > frontier.first_run[:n_fresh]
-        device.peers.add_rows(slots, nodes.slot[frontier.fresh[:n_fresh][has_runs]])
+        summed = frontier.fresh[:n_fresh][frontier.summed[:n_fresh] != 0]
+        device.peers.add_rows(slots, nodes.slot[summed])

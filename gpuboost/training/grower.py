@@ -1,31 +1,47 @@
-"""The one grower: the launches that turn gradients into the shape of a tree, on any device."""
+"""The one grower: the launches that turn gradients into the shapes of trees, on any device."""
 
 from functools import partial
 
 import numpy as np
 
 from ..backend import Array, Device
-from ..data.binning import by_column, empty_cells
-from ..kernels.cpu import sweep
+from ..data.binning import room_for_columns
+from ..data.examples import Examples
+from ..kernels.device import whole
 from ..kernels.formulas.fixed_point import (
+    LOGS,
     MAGNITUDES_SIZE,
     MASS,
     ROWS_PER_SPARE_ENTRY,
     SPARE_ENTRIES,
 )
-from ..kernels.formulas.walk import GROUP
-from ..kernels.layout import N_FRESH, OPEN_HEAD, OPEN_TAIL, Cells, Pairs, Penalties
+from ..kernels.formulas.gain import SCALED_SIZE
+from ..kernels.layout import (
+    CLOCK_SIZE,
+    FIRST_OUTPUT,
+    N_FRESH,
+    OPEN_HEAD,
+    OPEN_TAIL,
+    Cells,
+    Each,
+    Loss,
+    Pairs,
+    Penalties,
+    Shape,
+)
+from ..kernels.linking import Swaps, Variant
 from ..kernels.peers import MAX, SUM
 from ..kernels.portable import (
+    choice,
+    clearing,
     constraints,
     frontier,
-    leaves,
     rounding,
     sampling,
-    sets,
     sparse,
     split,
 )
+from ..kernels.scalars import divide_up
 from . import exchange, workspace
 from .parameters import Parameters
 from .sampler import Sampler
@@ -35,158 +51,186 @@ GATHER_SHARE = 0.5
 MOST_SPARE_ENTRIES = 1 << 22  # every peer must have room for them all
 
 
+def _quickest_layout(device: Device, rows: Examples) -> Cells:
+    """For reading one column of many rows."""
+    cells, copy = rows.cells, rows.by_column
+    if copy is None and cells.sparsity is None:
+        copy = room_for_columns(device, cells.n_rows, cells.n_columns)
+        if copy is not None:
+            device.transpose(cells, copy)
+    return copy or cells
+
+
 class Grower:
-    """Its methods only launch kernels, so they can be recorded, except `is_finished`."""
+    """Grows `n_trees` side by side, up to `most_trees`, for consecutive outputs.
+
+    Its methods only launch kernels, so they can be recorded, except `is_finished`.
+    """
 
     def __init__(
         self,
         device: Device,
-        cells: Cells,
+        rows: Examples,
         features: workspace.Features,
         parameters: Parameters,
-        penalties: Penalties,
         sampler: Sampler,
         seed: int,
+        most_trees: int,
     ) -> None:
+        cells = rows.cells
         self._device, self._cells, self._sampler, self._seed = device, cells, sampler, seed
-        dense = cells.sparsity is None
-        narrow = dense and cells.n_columns <= device.tuning.widest_column_copy
-        self._partition_cells = by_column(cells, device) if narrow else cells
-        self._columns = workspace.plan_columns(device, parameters, cells.n_columns)
-        self._gathers = dense and self._columns.per_tree <= GATHER_SHARE * cells.n_columns
-        self._summed_cells = cells
+        self.walked_cells = _quickest_layout(device, rows)
+        columns, n_places = (
+            workspace.plan_columns(parameters, cells.n_columns),
+            int(features.n_bins.sum()),
+        )
+        self._gathers = not cells.sparsity and columns.per_tree <= GATHER_SHARE * cells.n_columns
+        summed, alignment = cells, device.tuning.row_alignment
         if self._gathers:
-            self._summed_cells = empty_cells(device, cells.n_rows, self._columns.per_tree)
-        n_places = int(features.n_bins.sum())
-        self.limits = workspace.plan_limits(
-            device, parameters, sampler.total_size, n_places, self._summed_cells
+            stride = divide_up(columns.per_tree, alignment) * alignment
+            summed = Cells(None, cells.n_rows, columns.per_tree, stride, 1)
+        self.limits = limits = workspace.plan_limits(
+            device, parameters, sampler.total_size, n_places, summed
         )
+        n_bytes = cells.n_rows * (workspace.BYTES_PER_ROW + self._gathers * summed.row_stride)
+        self.n_trees = workspace.count_side_by_side(device, limits, n_places, n_bytes, most_trees)
+        self.room = room = workspace.Workspace(device, limits, features, self.n_trees)
+        if self._gathers:
+            summed = summed._replace(values=room.empty(cells.n_rows * stride, "uint8"))
+        self._summed_cells = summed
         spare = min(sampler.numbering.total // ROWS_PER_SPARE_ENTRY, MOST_SPARE_ENTRIES)
-        n_entries = sampler.size + 2 * spare
-        self.growth = workspace.allocate_growth(device, self.limits, n_entries, features)
-        self.best = workspace.allocate_splits(device, 2 * self.limits.max_leaves - 1)
-        xp, n_fresh = device.xp, self.limits.reserved_slots
-        first, second = xp.empty((2, cells.n_rows), "float64")
-        self.pairs = Pairs(first, second, xp.empty(MAGNITUDES_SIZE, "int64"))
-        self.pairs.largest[SPARE_ENTRIES] = spare
-        n_candidates = n_fresh * self._columns.per_tree
+        self.growth = growth = room.growth(sampler.size + 2 * spare)
+        self.largest = room.filled(
+            (np.arange(MAGNITUDES_SIZE) == SPARE_ENTRIES) * spare, MAGNITUDES_SIZE
+        )
+        clocks = np.full((self.n_trees, CLOCK_SIZE), -1)
+        clocks[:, FIRST_OUTPUT] = np.arange(self.n_trees)
+        self.clock = room.filled(clocks.squeeze(), CLOCK_SIZE)
+        self._best = room.splits(room.n_nodes)
         self.monotone, self._interactions = features.constraints.allocate(
-            device, len(self.best.gain)
+            device, self.n_trees, room.n_nodes
         )
-        offers = self._columns.per_node < self._columns.per_tree or self._interactions
-        self._order = workspace.allocate_order(device, n_fresh, features) if features.sets else None
+        n_candidates = limits.reserved_slots * columns.per_tree
+        offers = columns.per_node < columns.per_tree or self._interactions
+        zero_bins = cells.sparsity.zero_bin if cells.sparsity else None
         self._search = split.Search(
-            self._columns,
-            xp.empty(n_candidates, "uint8") if offers else None,
-            penalties,
-            self.pairs.largest,
-            workspace.allocate_splits(device, n_candidates),
+            columns._replace(columns=room.filled(np.arange(columns.per_tree), columns.per_tree)),
+            room.empty(n_candidates, "uint8") if offers else None,
+            room.empty(SCALED_SIZE, "float64"),
+            room.splits(n_candidates),
             self.monotone,
-            self._order.first if self._order else None,
-            cells.sparsity.zero_bin if cells.sparsity else None,
+            room.order(self.clock),
+            *((zero_bins, None) if device.tuning.fills_zero_bins else (None, zero_bins)),
         )
+        grown = Shape(
+            growth.frontier.counts,
+            growth.nodes.links,
+            growth.rules,
+            self._best.gain,
+            self._search.penalties,
+        )
+        self._queue = room.queue(grown)
+        self.shape = self._queue.tree if self._queue else grown
         n_tiles = device.tuning.sparse_tiles
-        self._tiles = None if dense else device.put(np.arange(n_tiles + 1) * n_places // n_tiles)
+        tiles = np.arange(n_tiles + 1) * n_places // n_tiles
+        self._tiles = device.put(tiles) if cells.sparsity else None
 
-    def start_tree(self) -> None:
-        """Call before the gradients are written to `pairs`."""
-        nodes, plan, clock = self.growth.nodes, self.growth.frontier, self._sampler.clock
-        arguments = nodes, plan, self.limits, clock, self.pairs.largest
-        self._device.on_one_warp(frontier.start_tree, *arguments)
-
-    def grow_root(self) -> None:
-        device, columns, size = self._device, self._columns, self._sampler.size
-        listed, clock = self._sampler.listed, self._sampler.clock
-        n_rows = self._cells.n_rows
-        device.all_reduce(self.pairs.largest[:MASS], MAX)
-        device.over_items(rounding.weigh_gradients, n_rows, self.pairs, n_rows)
-        device.all_reduce(self.pairs.largest[MASS:SPARE_ENTRIES], SUM)
-        arguments = (
-            self.pairs,
-            listed,
-            self._sampler.numbering.numbers,
-            self._seed,
-            clock,
-            self.growth,
+    def start_trees(self) -> None:
+        """Call before the gradients are found."""
+        clocks = self._sampler.clock, self.clock, self.n_trees
+        self._device.on_one_warp(
+            frontier.start_tree, self.growth, self.limits, *clocks, self.largest
         )
-        device.over_items(rounding.round_gradients, size, *arguments, cost=2)
+
+    def grow_roots(
+        self, pairs: Pairs, loss: Loss | None, swaps: Swaps, penalties: Penalties
+    ) -> None:
+        """With a `loss`, whose formulas `swaps` name, the pairs are computed and not read."""
+        device, sampler, clock, columns = (
+            self._device,
+            self._sampler,
+            self.clock,
+            self._search.sample,
+        )
+        n_rows = self._cells.n_rows
+        device.all_reduce(pairs.largest, MAX, slice(MASS))
+        device.over_items(
+            Variant(rounding.weigh_gradients, swaps), n_rows, pairs, loss, clock, n_rows
+        )
+        device.all_reduce(pairs.largest, SUM, slice(MASS, LOGS))
+        device.over_items(
+            Variant(rounding.round_gradients, swaps),
+            max(sampler.size, self.growth.slot_size // 8),
+            *(
+                pairs,
+                pairs.first,
+                loss,
+                sampler.listed,
+                sampler.numbering.numbers,
+                self._seed,
+                clock,
+            ),
+            *(self.growth, (penalties, self._search.penalties)),
+            cost=2,
+        )
         if columns.per_tree < columns.n_columns:
             device.over_items(sampling.sample_columns, columns.per_tree, columns, self._seed, clock)
         if self._gathers:
-            tables = self._cells, columns.columns, self._summed_cells
-            device.over_warps(
-                sampling.gather_columns, size, *tables, listed, clock, cost=columns.per_tree
-            )
-        self._search_fresh_nodes()
-        self._split_batch()
+            tables = self._cells, columns.columns, self._summed_cells, sampler.listed, clock
+            device.over_warps(sampling.gather_columns, sampler.size, *tables, cost=columns.per_tree)
+        self._split_fresh_nodes()
 
     def grow_step(self) -> None:
         """Find splits for the children of the last batch, then split the next batch."""
-        self._device.partition(self.growth, self._partition_cells)
-        if self._device.peers.size > 1:
-            self._device.on_host(partial(exchange.pool_leads, self._device, self.growth))
-        arguments = self.growth.nodes, self.growth.frontier, self.limits
-        self._device.on_one_warp(frontier.plan_histograms, *arguments)
-        self._search_fresh_nodes()
-        self._split_batch()
+        device, growth, limits = self._device, self.growth, self.limits
+        device.partition(growth, self.walked_cells, limits)
+        if device.peers.size > 1:
+            device.on_host(partial(exchange.pool_leads, device, growth))
+        if self._tiles is not None or device.tuning.sums_in_runs:
+            device.on_one_warp(frontier.plan_runs, growth, limits)
+            n_pieces = limits.reserved_slots * clearing.count_pieces(growth)
+            fewest_runs = 2 if self._tiles is None else 1  # a lone dense run stores its sums
+            device.over_warps(clearing.clear_histograms, n_pieces, growth, fewest_runs, cost=200)
+        self._split_fresh_nodes()
 
-    def room_for_leaves(self) -> Array:
+    def room_for_leaves(self, dtype: str) -> Array:
         """A finished tree has no more use for its entries, so its rows' leaves can go there."""
-        room, n_rows = self.growth.entries.view("int32"), self._cells.n_rows
-        return room[:n_rows] if len(room) >= n_rows else self._device.xp.empty(n_rows, "int32")
-
-    def find_leaves(self, cells: Cells, out: Array) -> None:
-        """The leaf of the finished tree that each row reaches."""
-        device, tree = self._device, (self.growth.nodes.links, self.growth.rules, 0, out)
-        if device.name == "cpu" and cells is self._cells and cells is not self._partition_cells:
-            device.over_items(sweep.find_leaves, cells.n_rows, self._partition_cells, *tree, cost=2)
-        else:
-            device.over_items(leaves.find_leaves, cells.n_rows // GROUP, cells, *tree, cost=50)
+        room, n_rows = whole(self.growth.entries).view(dtype), self._cells.n_rows
+        if room.shape[-1] < n_rows:
+            return self.room.empty(n_rows, dtype)
+        return room[:n_rows] if self.n_trees == 1 else Each(room, room.shape[1])
 
     def is_finished(self) -> bool:
-        counts = self._device.get(self.growth.frontier.counts)
-        return bool(counts[N_FRESH] == 0 and counts[OPEN_HEAD] == counts[OPEN_TAIL])
+        counts = self._device.get(whole(self.growth.frontier.counts)).T
+        return bool(np.all((counts[N_FRESH] == 0) & (counts[OPEN_HEAD] == counts[OPEN_TAIL])))
 
     def _build_histograms(self) -> None:
         device, growth, cells = self._device, self.growth, self._summed_cells
-        n_pieces = self.limits.reserved_slots * (growth.slot_size // split.CLEAR_PIECE + 1)
-        fewest_runs = 2 if self._tiles is None else 1  # a lone dense run stores its sums
-        device.over_warps(split.clear_histograms, n_pieces, growth, fewest_runs, cost=200)
         if self._tiles is None:
-            device.build_histograms(growth, cells, self._columns.columns if self._gathers else None)
+            columns = self._search.sample.columns if self._gathers else None
+            device.build_histograms(growth, cells, columns, self.limits)
             return
         arguments = growth, cells, cells.sparsity, self._tiles, len(self._tiles) - 1
         device.over_warps(sparse.sum_stored_cells, cells.n_rows, *arguments, cost=100)
-        n_columns = cells.n_columns
-        device.over_items(
-            sparse.fill_zero_bins, n_columns, growth, cells.sparsity, n_columns, cost=50
-        )
+        if self._search.filled_bins is not None:
+            zeros = growth, cells.sparsity, cells.n_columns
+            device.over_warps(sparse.fill_zero_bins, cells.n_columns, *zeros, cost=50)
 
-    def _search_fresh_nodes(self) -> None:
-        device, growth, search, clock = self._device, self.growth, self._search, self._sampler.clock
-        n_fresh, width = self.limits.reserved_slots, self._columns.per_tree
+    def _split_fresh_nodes(self) -> None:
+        device, growth, search, limits = self._device, self.growth, self._search, self.limits
+        n_fresh, n_places = limits.reserved_slots, limits.reserved_slots * search.sample.per_tree
         self._build_histograms()
         if device.peers.size > 1:
-            device.on_host(partial(exchange.pool_histograms, device, growth, clock))
+            device.on_host(partial(exchange.pool_histograms, device, growth, self.clock))
         if search.offered is not None:
-            draw = self._columns, self._seed, clock, search.offered
-            device.over_items(sampling.offer_columns, n_fresh * width, growth, *draw, cost=100)
+            draw = search.sample, self._seed, self.clock, search.offered
+            device.over_items(sampling.offer_columns, n_places, growth, *draw, cost=100)
         if self._interactions:
             device.over_items(constraints.narrow_groups, n_fresh, growth, self._interactions)
-            rules = self._columns, self._interactions, search.offered
-            device.over_items(constraints.withdraw_columns, n_fresh * width, growth, *rules)
+            rules = search.sample, self._interactions, search.offered
+            device.over_items(constraints.withdraw_columns, n_places, growth, *rules)
         if self.monotone:
-            bounds = self.monotone, search.penalties, search.largest
+            bounds = self.monotone, search.penalties
             device.over_items(constraints.bound_children, n_fresh, growth, *bounds)
-        device.over_warps(split.search_splits, n_fresh * width, growth, search, cost=500)
-        if self._order:
-            arguments = growth, search, self._order, clock
-            device.over_warps(sets.search_sets, n_fresh * width, *arguments, cost=500)
-        pick = search.candidates, width, self.best
-        device.over_warps(split.pick_splits, n_fresh, growth, *pick, cost=width)
-        if self._order:
-            device.over_warps(sets.write_sets, n_fresh, growth, self._order, self.best)
-
-    def _split_batch(self) -> None:
-        arguments = self.growth.nodes, self.best, self.growth.frontier, self.limits
-        self._device.on_one_warp(frontier.split_batch, *arguments)
+        device.over_warps(split.search_splits, n_places, growth, search, limits, cost=500)
+        device.on_one_block(choice.choose_splits, growth, search, self._best, limits, self._queue)

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import Array, Device, as_array, to_host
-from ..data.numbering import Numbering
 from ..data.sums import PairSums
-from ..kernels.layout import CLOCK_SIZE, ROUND
+from ..kernels.layout import CLOCK_SIZE, ROUND, Loss
 from ..kernels.peers import SUM
 from ..kernels.portable import gradients, importance, sampling
 from ..kernels.scalars import divide_up
@@ -30,9 +29,8 @@ class RowSample(NamedTuple):
     def rows(self, draw: int, device: Device) -> np.ndarray:
         if self.masks is None:
             mask = device.xp.empty(self.n_rows, "uint8")
-            _mark(
-                device, mask, Numbering(self.n_rows), self.size, self.seed, _clock_at(device, draw)
-            )
+            chosen = sampling.Draw(self.n_rows, None, self.size, self.seed)
+            _mark(device, mask, chosen, _clock_at(device, draw))
             return np.flatnonzero(device.get(mask))
         if draw - self.first_draw >= len(self.masks):
             raise ValueError(
@@ -48,12 +46,8 @@ def _clock_at(device: Device, draw: int) -> Array:
     return clock
 
 
-def _mark(
-    device: Device, mask: Array, numbering: Numbering, size: int, seed: int, clock: Array
-) -> None:
-    device.over_items(
-        sampling.mark_sample, len(mask), mask, len(mask), *numbering, size, seed, clock, cost=3
-    )
+def _mark(device: Device, mask: Array, draw: sampling.Draw, clock: Array) -> None:
+    device.over_items(sampling.mark_sample, len(mask), mask, len(mask), draw, clock, cost=3)
 
 
 def _mask_of(chosen: Any, n_rows: int, round_index: int) -> np.ndarray:
@@ -115,7 +109,8 @@ class Sampler:
             scores.gradient_kernel(gradients.measure_gradients),
             scores.examples.weights,
         )
-        device.over_items(kernel, n_rows, scores.rows, weights, chances.sizes, cost=3)
+        loss = Loss(scores.rows, weights, True, self.clock)
+        device.over_items(kernel, n_rows, loss, chances.sizes, cost=3)
         sums = self._size_sums
         sums.launch()
         device.on_one_warp(importance.guess_threshold, chances, sums.limbs, sums.pairs.largest)
@@ -131,30 +126,25 @@ class Sampler:
         device.on_one_warp(sampling.start_round, clock, n_rows if mask is None else 0)
         if mask is None:
             return
+        draw = None
         if self._by_gradient:
             self._mark_by_gradient()
         elif self._choose is None and self._scores.ranking:
-            _mark(
-                device,
-                self._query_mask,
-                Numbering(len(self._query_mask)),
-                self._n_chosen,
-                self._seed,
-                clock,
-            )
+            chosen = sampling.Draw(len(self._query_mask), None, self._n_chosen, self._seed)
+            _mark(device, self._query_mask, chosen, clock)
             queries = self._query_mask, self._scores.examples.queries
             device.over_items(sampling.spread_marks, n_rows, *queries, n_rows, mask)
         elif self._choose is None:
-            _mark(device, mask, self.numbering, self._n_chosen, self._seed, clock)
+            total, numbers = self.numbering
+            draw = sampling.Draw(total, numbers, self._n_chosen, self._seed)
+        size = device.tuning.list_size
+        arguments = mask, n_rows, draw, self.listed, clock, size
+        device.over_warps(sampling.list_sample, n_rows // size + 1, *arguments, cost=4 * size)
         if self._log is not None:
             kept = self._draws.start, self._draws.start + len(self._log)
             device.over_items(
                 sampling.log_sample, n_rows // 8, mask, n_rows, self._log, *kept, clock
             )
-        n_chunks, cost = n_rows // sampling.LIST_CHUNK + 1, sampling.LIST_CHUNK
-        device.over_warps(
-            sampling.list_sample, n_chunks, mask, n_rows, self.listed, clock, cost=cost
-        )
 
     def draw(self, round_index: int) -> None:
         if self._choose and self.mask is not None:

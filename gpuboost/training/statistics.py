@@ -8,11 +8,11 @@ so never sees its own target.
 import numpy as np
 
 from ..backend import Device
-from ..data.binning import bin_block, cut_table, widened
+from ..data.binning import bin_block, widened
 from ..data.cutting import CutFinder
 from ..data.examples import Examples
 from ..data.sums import PairSums
-from ..kernels.layout import CLOCK_SIZE, OUTPUT, Pairs
+from ..kernels.layout import CLOCK_SIZE, OUTPUT, Loss
 from ..kernels.portable.statistics import (
     GROUPS_PER_LEVEL,
     N_FOLDS,
@@ -45,7 +45,7 @@ def learn_statistics(
     finder = CutFinder(device, training.numbering, training.weights, int(max_bin))
     scores, clock = Scores(device, training, objective, start), xp.zeros(CLOCK_SIZE, "int64")
     scores.prepare()
-    pairs = Pairs(xp.empty(n_rows), xp.empty(n_rows), xp.zeros(2, "int64"))
+    pairs = scores.empty_pairs()
     groups = xp.empty(n_rows, "int32")
 
     # A count's variance grows with its exposure, which the hessian knows and the weight does not.
@@ -55,7 +55,7 @@ def learn_statistics(
     cuts: list[Cuts] = []
     for output in outputs:
         clock[OUTPUT] = output
-        scores.find_gradients(training.weights, by_hessian, clock, pairs)
+        scores.find_gradients(Loss(scores.rows, training.weights, by_hessian, clock), pairs)
         smoothing = SMOOTHING_ROWS
         if by_hessian:
             smoothing *= scores.mean_hessian()
@@ -73,6 +73,6 @@ def learn_statistics(
             own = values[groups]
             cuts.append(finder.cut(finder.pooled(own[finder.rows][None])))
             feature = training.cells.n_columns + len(tables)
-            bin_block(device, own[:, None], cut_table(cuts[-1], device), cells, 0, feature)
+            bin_block(device, own[:, None], cuts[-1], cells, (0, feature))
             tables.append(device.get(values[N_FOLDS::GROUPS_PER_LEVEL]))
     return Statistics(outputs, tables, Cuts.join(cuts)), training._replace(cells=cells)

@@ -19,11 +19,9 @@ from numba.extending import intrinsic
 from ..cache import cached
 from ..instructions import common_intrinsics
 from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
-from ..portable.binning import column_cuts, cuts_below
-from ..portable.split import scan_thresholds
+from ..portable.thresholds import scan_thresholds
 from ..team import Team, block_tally, prefetch, read_input, write_output
 from . import intrinsics, processor
-from .cut_search import cuts_below_by_pivots, find_pivots
 from .intrinsics import load_as
 from .scan import scan_vectorised
 
@@ -38,8 +36,6 @@ _linker = Linker(
         write_output: intrinsics.write_output,
         prefetch: intrinsics.prefetch,
         scan_thresholds: scan_vectorised,
-        column_cuts: find_pivots,
-        cuts_below: cuts_below_by_pivots,
     },
 )
 

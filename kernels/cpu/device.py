@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..device import Array, Device, Launch, Tuning
-from ..layout import Cells, Growth
-from ..linking import Kernel
-from . import histogram, partition, sweep
+from ..device import Array, Corner, Device, Launch, Tuning
+from ..layout import Cells, CutTable, Growth, Limits, Summing, Trees
+from ..linking import Kernel, Swaps, Variant
+from ..portable import shap, sums
+from ..scalars import divide_up
+from . import binning, histogram, partition, sweep, walk
 from .processor import CACHE_LINE
 from .programs import Program
 
@@ -26,19 +28,29 @@ class CpuDevice(Device):
         self.tuning = Tuning(
             row_alignment=histogram.ROW_ALIGNMENT,
             column_alignment=sweep.BLOCK,
+            block_cells=1 << 22,
             batch_size=4 * n_threads,
             histogram_bytes=1 << 29,
             step_bytes=n_threads << 22,
+            side_by_side_bytes=0,
+            looks_ahead=False,
+            keeps_gradients=True,
             tile_width=histogram.TILE_WIDTH,
             items_wanted=BLOCKS_PER_THREAD * n_threads,
             shortest_run=histogram.BATCH,
+            sums_in_runs=True,
+            narrow_rows=-1,
+            fills_zero_bins=True,
             chunk_size=partition.CHUNK_SIZE,
+            list_size=2048,
             sparse_run=1 << 32,  # a whole node, so that threads never share a sum
             sparse_tiles=n_threads,
             n_copies=BLOCKS_PER_THREAD * n_threads,
-            shap_rows=128,
+            shap_rows=shap.rows_per_lane(),
             shap_warps=BLOCKS_PER_THREAD * n_threads,
+            shap_shares_rows=False,
             widest_column_copy=1 << 30,
+            bins_both_ways=False,
         )
 
     def __enter__(self) -> Self:
@@ -70,12 +82,51 @@ class CpuDevice(Device):
     def on_one_warp(self, kernel: Kernel, *arguments: Any) -> None:
         self.launch(kernel, arguments, 1)
 
-    def build_histograms(self, growth: Growth, cells: Cells, columns: Array | None) -> None:
+    def on_one_block(self, kernel: Kernel, *arguments: Any) -> None:
+        self.launch(kernel, arguments, 1)
+
+    def assign_bins(
+        self, raw: Cells, cuts: CutTable, cells: Cells, by_column: Cells | None, corner: Corner
+    ) -> None:
+        assert by_column is None
+        n_items = divide_up(raw.n_rows, binning.ROW_BLOCK) * raw.n_columns
+        cost = min(raw.n_rows, binning.ROW_BLOCK)
+        self.over_items(binning.assign_bins, n_items, raw, cuts, cells, *corner, cost=cost)
+
+    def transpose(self, cells: Cells, by_column: Cells) -> None:
+        size = binning.TRANSPOSE_BLOCK
+        n_blocks, cost = divide_up(cells.n_rows, size), size * cells.n_columns
+        self.over_items(binning.transpose, n_blocks, cells, by_column, cost=cost)
+
+    def partition(self, growth: Growth, cells: Cells, limits: Limits) -> None:
+        self.over_items(partition.partition, cells.n_rows, growth, cells, cost=2)
+
+    def build_histograms(
+        self, growth: Growth, cells: Cells, columns: Array | None, limits: Limits
+    ) -> None:
         arguments = (growth, cells, columns, self._locks)
         self.launch(histogram.build_histograms, arguments, self.n_threads)
 
-    def partition(self, growth: Growth, cells: Cells) -> None:
-        self.over_items(partition.partition, cells.n_rows, growth, cells, cost=2)
+    def find_leaves(
+        self,
+        cells: Cells,
+        tree: tuple[Array, Array, int],
+        out: Array,
+        summing: Summing | None,
+        swaps: Swaps = (),
+    ) -> None:
+        if cells.column_stride > 1:
+            self.over_items(sweep.find_leaves, cells.n_rows, cells, *tree, out, cost=2)
+        else:
+            self.over_items(
+                walk.find_leaves, cells.n_rows // walk.GROUP, cells, *tree, out, cost=50
+            )
+        if summing:
+            self.over_items(Variant(sums.sum_groups, swaps), cells.n_rows, summing, out, cost=2)
+
+    def add_trees(self, cells: Cells, trees: Trees, first: int, last: int, out: Array) -> None:
+        n_groups, cost = divide_up(cells.n_rows, walk.GROUP), 50 * (last - first)
+        self.over_items(walk.add_trees, n_groups, cells, trees, first, last, out, cost=cost)
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         return Program(launches, self.n_threads)

@@ -1,6 +1,6 @@
 """Summing entries into histograms on the CPU."""
 
-from ..formulas.fixed_point import entry_gradient, entry_hessian, entry_row
+from ..formulas.fixed_point import entry_gradient, entry_hessian, entry_row, pack_pair
 from ..formulas.work import Run, column_bins, count_runs, find_run
 from ..layout import LOOKAHEAD, MAX_BINS, NEXT_ITEM, Cells, Growth
 from ..scalars import Ints, divide_up, int64
@@ -35,7 +35,7 @@ def _add_rows(
         prefetch(cells.values, ahead + width - 1)
         prefetch(cells.values, ahead)
         entry = entries[index]
-        pair = (entry_gradient(entry) << 32) + entry_hessian(entry)
+        pair = pack_pair(entry_gradient(entry), entry_hessian(entry))
         start = entry_row(entry) * cells.row_stride + column
         for offset in range(joins, width, 1 + joins):
             cell = int64(cells.values[start + offset])
@@ -117,7 +117,7 @@ def build_histograms(
         width = min(TILE_WIDTH, cells.n_columns - first)
         joined = _clear_tile(table, growth, columns, first, width)
         for begin in range(run.begin, run.end, BATCH):
-            rows = Run(begin, min(begin + BATCH, run.end), 0, False)
+            rows = Run(begin, min(begin + BATCH, run.end), 0, False, False)
             for offset in range(0, width, STRIP_WIDTH):
                 at, column = offset * PITCH, first + offset
                 if _joins(joined, offset):

@@ -137,16 +137,6 @@ def block_tally(typing: Any) -> Any:
 
 
 @intrinsic
-def typed_like(typing: Any, values: Any, others: Any) -> Any:
-    """The same memory, with the type of `others`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], args[1].type)
-
-    return others(values, others), generate
-
-
-@intrinsic
 def as_bytes(typing: Any, values: Any) -> Any:
     """The same memory, as uint8."""
 

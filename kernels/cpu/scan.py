@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..formulas.gain import may_reach, split_score
 from ..layout import MAX_BINS, Penalties
-from ..portable.split import Cut, Histogram, has_missing
+from ..portable.thresholds import Cut, Histogram, has_missing
 from ..scalars import Ints, bits_float, float_bits
 from ..team import local_ints
 from .vectors import LANES, PACKS_LANES, accumulate, keep_filled

@@ -9,8 +9,7 @@ Cells are column by column, and `Tuning.column_alignment` pads each column to wh
 from typing import Any, NamedTuple
 
 from ..formulas.walk import child_of, is_split
-from ..layout import COLUMN, LEFT, LINK_SIZE, MAX_BINS, RULE, SET_RULE, Cells
-from ..portable.predict import Trees
+from ..layout import COLUMN, LEFT, LINK_SIZE, MAX_BINS, RULE, SET_RULE, Cells, Trees
 from ..scalars import Floats, Ints, divide_up, int64
 from ..team import Team, local_floats, local_ints, my_items, prefetch
 from .intrinsics import as_bytes
@@ -131,7 +130,7 @@ def _block(cells: Cells, index: int, n_fetched: int, marks: Ints, leaves: Ints) 
 
 
 def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, out: Ints) -> None:
-    """As `portable.leaves.find_leaves`."""
+    """As `walk.find_leaves`."""
     plan, marks, leaves = local_ints(PLAN_SIZE), local_ints(BLOCK_WORDS), local_ints(BLOCK)
     _plan(links, root, plan, 0)
     for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
@@ -146,7 +145,7 @@ def find_leaves(team: Team, cells: Cells, links: Ints, rules: Ints, root: int, o
 def add_trees(
     team: Team, cells: Cells, plans: Ints, trees: Trees, first: int, last: int, out: Floats
 ) -> None:
-    """As `portable.predict.add_trees`. A thread takes a block of rows through all the trees."""
+    """As `walk.add_trees`. A thread takes a block of rows through all the trees."""
     values, marks, leaves = local_floats(N_MARKS), local_ints(BLOCK_WORDS), local_ints(BLOCK)
     for index in my_items(team, divide_up(cells.n_rows, BLOCK)):
         block, output = (

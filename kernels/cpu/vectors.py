@@ -7,9 +7,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from ..portable.binning import FAN
 from .processor import has
 
+FAN = 16  # cuts that are compared at once; a column has fewer than FAN * FAN
 LANES = 8  # of int64
 N_MARKED = 256  # rows whose marks are changed together
 TABLE_BYTES = 16  # what a byte shuffle looks up in

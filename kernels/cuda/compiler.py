@@ -8,40 +8,69 @@ from cuda.bindings import nvjitlink, nvrtc, nvvm
 from cuda.core import Program, ProgramOptions
 
 from ..cache import cached
-from ..instructions import common_intrinsics
-from ..linking import Linker, Signature, Variant, cache_key, numba_type, rebind
+from ..instructions import common_intrinsics, take_own_part
+from ..linking import (
+    Function,
+    Linker,
+    Signature,
+    Variant,
+    cache_key,
+    has_copies,
+    numba_type,
+    rebind,
+)
+from ..scalars import quotient
 from ..team import Team
+from . import hardware
 from .hardware import block_index, grid_size
+from .ranges import with_plain_ranges
 from .team import PRIMITIVES
 from .workarounds import compile_unfused_ptx, cuda, intrinsic
 
 Capability = tuple[int, int]
 
 _body: Any = None  # bound anew for each kernel
+own_part = intrinsic(take_own_part)
 
 
 @cache
 def _linker(capability: Capability) -> Linker:
-    jit = cuda.jit(device=True, forceinline=True)
+    compile_for_device = cuda.jit(device=True, forceinline=True)
+
+    def jit(function: Function) -> Any:
+        return compile_for_device(with_plain_ranges(function))
+
     return Linker(jit, {**common_intrinsics(intrinsic), **PRIMITIVES})
 
 
-def this_team() -> Team:
-    return Team(block_index(), grid_size())
+@cache
+def _constant(value: int) -> Function:
+    return lambda: value
 
 
 def _entry(arguments: Any) -> None:
-    _body(this_team(), *arguments)
+    _body(Team(block_index(), grid_size()), *arguments)
+
+
+def _entry_of_copies(arguments: Any) -> None:
+    """The first argument is the number of blocks of each copy."""
+    copy = quotient(block_index(), arguments[0])
+    own = Team(block_index() - copy * arguments[0], arguments[0])
+    _body(own, *own_part(arguments[1], copy))
 
 
 def compile_ptx(
     kernel: Variant, signature: Signature, block_size: int, capability: Capability
 ) -> str:
     """A kernel with one eight-byte parameter for each leaf of its arguments."""
-    linker = _linker(capability)
-    names = {"_body": linker.link(kernel), "this_team": linker.link(Variant(this_team))}
-    types = (numba_type(signature),)
-    return compile_unfused_ptx(rebind(_entry, names), types, capability, kernel.name, block_size)
+    linker, types = _linker(capability), (numba_type(signature),)
+    names = {
+        each.__name__: linker.link(Variant(each)) for each in (block_index, grid_size, quotient)
+    }
+    kernel = kernel._replace(swaps=(*kernel.swaps, (hardware.block_size, _constant(block_size))))
+    entry = _entry_of_copies if has_copies(signature) else _entry
+    entry = rebind(entry, {**names, "_body": linker.link(kernel)})
+    return compile_unfused_ptx(entry, types, capability, kernel.name, block_size)
 
 
 def assemble(ptx: str, capability: Capability) -> bytes:

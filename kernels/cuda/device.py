@@ -1,7 +1,11 @@
 """An NVIDIA GPU as a `Device`. Work is queued on the caller's current CuPy stream."""
 
+import os
 import tempfile
+import threading
+import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -9,19 +13,37 @@ from typing import Any, Self
 import cupy
 import numpy as np
 
-from ..device import Array, Device, Launch, Tuning
-from ..layout import Cells, Growth
-from ..linking import Kernel, Signature, Variant
-from ..scalars import divide_up
-from . import compiler, histogram, partition
-from .hardware import BLOCK_SIZE, WARP_SIZE
-from .workarounds import RESIDENT_BLOCKS
+from ..device import Array, Launch
+from ..linking import Signature, Variant
+from . import compiler
+from .launcher import FAST_FLOAT64, Card, Launcher
 
 OLDEST_CAPABILITY = (7, 5)
+SMALLEST_STAGED_BYTES = 1 << 23  # that are worth copying to pinned memory on several threads
+STAGED_BYTES = 1 << 26
+MOST_COPIERS = 8
+
+# CUDA forbids waiting for a whole card while any of its streams is being captured.
+_capturing = threading.Lock()
+_constants: dict[tuple[int, int, int], Array] = {}  # by host array, card and stream
 
 
 def capability_of(ordinal: int) -> tuple[int, int]:
     return divmod(int(cupy.cuda.Device(ordinal).compute_capability), 10)
+
+
+@cache
+def _describe(ordinal: int) -> Card:
+    """The first call that needs a context, and so fails on a busy or full card."""
+    card = cupy.cuda.Device(ordinal)
+    attributes = card.attributes
+    return Card(
+        attributes["MultiProcessorCount"],
+        attributes["MaxThreadsPerMultiProcessor"],
+        attributes["MaxSharedMemoryPerMultiprocessor"],
+        card.mem_info[1],
+        capability_of(ordinal) in FAST_FLOAT64,
+    )
 
 
 @cache
@@ -35,6 +57,12 @@ def _load(ordinal: int, kernel: Variant, signature: Signature, size: int, shared
     return function
 
 
+def forget_cards() -> None:
+    _load.cache_clear()
+    _describe.cache_clear()
+    _constants.clear()
+
+
 def _parameter(leaf: Any) -> Any:
     if isinstance(leaf, cupy.ndarray):
         return leaf
@@ -46,7 +74,7 @@ class _Graph:
 
     def __init__(self, calls: list[Callable[[], None]]) -> None:
         self._calls = calls
-        with cupy.cuda.Stream(non_blocking=True) as stream:
+        with _capturing, cupy.cuda.Stream(non_blocking=True) as stream:
             stream.begin_capture()
             try:
                 for call in calls:
@@ -58,34 +86,13 @@ class _Graph:
         self._graph.launch(cupy.cuda.get_current_stream())
 
 
-class CudaDevice(Device):
+class CudaDevice(Launcher):
     xp = cupy
+    _sending: tuple[Any, np.ndarray] | None = None  # an event, and what is being copied until then
 
     def __init__(self, ordinal: int) -> None:
-        self.name = f"cuda:{ordinal}"
-        self._card = cupy.cuda.Device(ordinal)
-        attributes = self._card.attributes
-        processors = attributes["MultiProcessorCount"]
-        self._resident_threads = processors * attributes["MaxThreadsPerMultiProcessor"]
-        tables = attributes["MaxSharedMemoryPerMultiprocessor"] // histogram.SHARED_BYTES
-        self._histogram_blocks = processors * min(tables, RESIDENT_BLOCKS)
-        self.tuning = Tuning(
-            row_alignment=histogram.TILE_WIDTH,
-            column_alignment=1,
-            batch_size=1024,
-            histogram_bytes=self._card.mem_info[1] // 8,
-            step_bytes=self._card.mem_info[1],
-            tile_width=histogram.TILE_WIDTH,
-            items_wanted=2 * self._histogram_blocks,
-            shortest_run=4 * histogram.BLOCK_SIZE,
-            chunk_size=partition.CHUNK_SIZE,
-            sparse_run=WARP_SIZE,
-            sparse_tiles=1,
-            n_copies=8,
-            shap_rows=WARP_SIZE,
-            shap_warps=16 * processors,  # few enough that their scratch stays in the L2 cache
-            widest_column_copy=histogram.TILE_WIDTH,  # wider tables need the memory more
-        )
+        super().__init__(_describe(ordinal))
+        self.name, self._card = f"cuda:{ordinal}", cupy.cuda.Device(ordinal)
 
     def __enter__(self) -> Self:
         self._card.__enter__()
@@ -93,6 +100,7 @@ class CudaDevice(Device):
 
     def __exit__(self, *exception: Any) -> None:
         try:
+            self._await_upload()
             if isinstance(exception[1], cupy.cuda.memory.OutOfMemoryError):
                 free, total = self._card.mem_info
                 raise MemoryError(
@@ -103,33 +111,50 @@ class CudaDevice(Device):
             self._card.__exit__(*exception)
 
     def put(self, array: Array) -> Array:
+        if isinstance(array, np.ndarray) and array.nbytes >= SMALLEST_STAGED_BYTES:
+            return self._upload(array)
         return cupy.asarray(array, order="C")
+
+    def _upload(self, source: np.ndarray) -> Array:
+        """Threads fill pinned memory with one part while the card fetches the one before."""
+        dtype, step = source.dtype.newbyteorder("="), max(STAGED_BYTES // source[0].nbytes, 1)
+        out, n_threads = cupy.empty(source.shape, dtype), min(os.cpu_count() or 1, MOST_COPIERS)
+        with ThreadPoolExecutor(n_threads) as pool:
+            for first in range(0, len(source), step):
+                part = source[first : first + step]
+                memory = cupy.cuda.alloc_pinned_memory(part.nbytes)
+                pinned = np.frombuffer(memory, dtype, part.size).reshape(part.shape)
+                list(pool.map(np.copyto, *(np.array_split(a, n_threads) for a in (pinned, part))))
+                self._await_upload()
+                out[first : first + step].set(pinned, cupy.cuda.get_current_stream())
+                self._sending = cupy.cuda.get_current_stream().record(), pinned
+        return out
+
+    def _await_upload(self) -> None:
+        """Pinned memory must outlive the copy from it."""
+        if self._sending:
+            self._sending[0].synchronize()
+            self._sending = None
+
+    def put_constant(self, array: np.ndarray) -> Array:
+        if not self.keeps_constants:
+            return self.put(array)
+        key = id(array), self._card.id, cupy.cuda.get_current_stream().ptr
+        if key not in _constants:
+            _constants[key] = self.put(array)
+            weakref.finalize(array, _constants.pop, key, None)
+        return _constants[key]
 
     def get(self, array: Array) -> np.ndarray:
         return np.asarray(array.get())
 
-    def over_items(self, kernel: Kernel, n_items: int, *arguments: Any, cost: int = 1) -> None:
-        n_threads = min(max(n_items, 1), self._resident_threads)
-        self.launch(kernel, arguments, divide_up(n_threads, BLOCK_SIZE), BLOCK_SIZE)
+    def has_room(self, n_bytes: int) -> bool:
+        """If it takes under a quarter of what is free, in CuPy's pool or beyond it."""
+        return 4 * n_bytes <= self._card.mem_info[0] + cupy.get_default_memory_pool().free_bytes()
 
-    def over_warps(self, kernel: Kernel, n_items: int, *arguments: Any, cost: int = 1) -> None:
-        self.over_items(kernel, n_items * WARP_SIZE, *arguments)
-
-    def on_one_warp(self, kernel: Kernel, *arguments: Any) -> None:
-        self.launch(kernel, arguments, 1, WARP_SIZE)
-
-    def build_histograms(self, growth: Growth, cells: Cells, columns: Array | None) -> None:
-        self.launch(
-            histogram.build_histograms,
-            (growth, cells, columns),
-            self._histogram_blocks,
-            histogram.BLOCK_SIZE,
-            histogram.SHARED_BYTES,
-        )
-
-    def partition(self, growth: Growth, cells: Cells) -> None:
-        n_chunks = cells.n_rows // partition.CHUNK_SIZE + len(growth.frontier.parents)
-        self.over_warps(partition.partition, n_chunks, growth, cells)
+    def wait_for_all_streams(self) -> None:
+        with _capturing:
+            self._card.synchronize()
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         calls = [self._bind(launch) for launch in launches]

@@ -16,13 +16,24 @@ from numba.core.compiler_lock import global_compiler_lock
 vars(np).setdefault("row_stack", np.vstack)
 
 from numba import cuda  # noqa: E402
-from numba.cuda import compiler, dispatcher  # noqa: E402
+from numba.cuda import cgutils, compiler, dispatcher, extending  # noqa: E402
+from numba.cuda.core import imputils  # noqa: E402
 from numba.cuda.cudadrv import nvvm  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 
-__all__ = ["RESIDENT_BLOCKS", "compile_unfused_ptx", "cuda", "intrinsic"]
+__all__ = [
+    "LARGEST_BLOCK",
+    "RESIDENT_BLOCKS",
+    "cgutils",
+    "compile_unfused_ptx",
+    "cuda",
+    "extending",
+    "imputils",
+    "intrinsic",
+]
 
 RESIDENT_BLOCKS = 2  # registers are rationed so that this many blocks fit a multiprocessor
+LARGEST_BLOCK = 1024  # which runs alone
 
 
 @contextmanager
@@ -50,7 +61,9 @@ def compile_unfused_ptx(
         symbol = result.fndesc.llvm_func_name
         kernel = result.library.get_function(symbol)
         compiler.kernel_fixup(kernel, False)
-        nvvm.set_launch_bounds(kernel, (block_size, RESIDENT_BLOCKS))
+        nvvm.set_launch_bounds(
+            kernel, (block_size, min(RESIDENT_BLOCKS, LARGEST_BLOCK // block_size))
+        )
         ptx = result.library.get_asm_str(cc=capability).replace(symbol, name)
     # Each function leaves an unused global behind, for which a loaded module would take memory.
     return re.sub(r"(?m)^\.common .*NumbaEnv.*\n", "", ptx)

@@ -19,6 +19,11 @@ def clip(value: float, low: float, high: float) -> float:
     return high if raised > high else raised
 
 
+def ordered_bits(bits: int) -> int:
+    """From a float's bits to an integer that sorts as it does, and back."""
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+
+
 def power_of_two(exponent: int) -> float:
     return bits_float((exponent + 1023) << 52)
 

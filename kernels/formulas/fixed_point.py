@@ -18,14 +18,18 @@ MOST_EXTRA_BITS = 10
 ROWS_PER_SPARE_ENTRY = 64
 
 # A tree's `Pairs.largest` goes on with each value's total magnitude, in units of 2^-20 of the
-# largest, and then the spare entries that each value may use.
-MASS, SPARE_ENTRIES, MAGNITUDES_SIZE = 2, 4, 5
+# largest; the total of the top 32 bits of its magnitudes; and the spare entries that it may use.
+MASS, LOGS, SPARE_ENTRIES, MAGNITUDES_SIZE = 2, 4, 6, 7
 MASS_BITS = 20
 
 LIMB_BITS = 29
 LIMB_MASK = (1 << LIMB_BITS) - 1
 EXACT_BITS = 2 * LIMB_BITS
 SUM_SIZE = 4  # a group's sums: the high and low limbs of the first value, then of the second
+
+
+def magnitude(value: float) -> int:
+    return float_bits(value) & 0x7FFFFFFFFFFFFFFF
 
 
 def scale_for(largest_bits: int, n_bits: int) -> float:
@@ -36,11 +40,14 @@ def scale_for(largest_bits: int, n_bits: int) -> float:
     return power_of_two(min(n_bits - 1 - ((largest_bits >> 52) - 1023), 500))
 
 
+def extra_bits(largest: Ints, mass: int) -> int:
+    """As many as keep the extra pieces within the spare entries."""
+    room = float64(largest[SPARE_ENTRIES] << MASS_BITS) / float64(mass + 1)
+    return min(max((float_bits(room) >> 52) - 1023, 0), MOST_EXTRA_BITS)
+
+
 def _rounding_scale(largest: Ints, which: int, n_bits: int) -> float:
-    """Raised by as many bits as keeps the extra pieces within the spare entries."""
-    room = float64(largest[SPARE_ENTRIES] << MASS_BITS) / float64(largest[MASS + which] + 1)
-    extra_bits = min(max((float_bits(room) >> 52) - 1023, 0), MOST_EXTRA_BITS)
-    return scale_for(largest[which], n_bits + extra_bits)
+    return scale_for(largest[which], n_bits + extra_bits(largest, largest[MASS + which]))
 
 
 def rounding_scales(largest: Ints) -> tuple[float, float]:
@@ -72,6 +79,15 @@ def entry_gradient(entry: int) -> int:
 
 def entry_hessian(entry: int) -> int:
     return (entry >> 32) & 0xFFFF
+
+
+def pack_pair(gradient: int, hessian: int) -> int:
+    """Two sums that one addition serves, over up to `LONGEST_RUN` entries."""
+    return (gradient << 32) + hessian
+
+
+def unpack_pair(pair: int) -> tuple[int, int]:
+    return pair >> 32, pair & 0xFFFFFFFF
 
 
 def limbs(scaled: float) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """The value of a leaf and the gain of a split, with XGBoost's meaning of each penalty."""
 
 from ..layout import Penalties
-from ..scalars import Ints, float64
+from ..scalars import Floats, Ints, float64
 from .elementary import clip
 from .fixed_point import rounding_scales
 
@@ -9,6 +9,8 @@ from .fixed_point import rounding_scales
 GAIN_TOLERANCE = 2.0**-40
 # A score below this share of another is lower by more than rounding can explain or undo.
 CLEARLY_BELOW = 1.0 - 2.0**-30
+# Scaled penalties are followed by a gain of 1, in the units of the rounded gradients.
+GAIN_UNIT, SCALED_SIZE = 6, 7
 
 
 def _soft_threshold(gradient: float, l1: float) -> float:
@@ -72,22 +74,17 @@ def split_gain(score: float, gradient: int, hessian: int, penalties: Penalties) 
     return gain if gain > penalties.min_gain and gain > parent * GAIN_TOLERANCE else 0.0
 
 
-def gain_unit(largest: Ints) -> float:
-    """A gain of 1, in the units of the rounded gradients."""
-    gradient_scale, hessian_scale = rounding_scales(largest)
-    return gradient_scale * gradient_scale / hessian_scale
-
-
-def in_rounded_units(penalties: Penalties, largest: Ints) -> Penalties:
-    """The penalties for sums of rounded gradients. A child needs at least one unit of hessian."""
+def scale_penalties(penalties: Penalties, largest: Ints, out: Floats) -> None:
+    """Write the penalties for sums of rounded gradients. A child needs a unit of hessian."""
     gradient_scale, hessian_scale = rounding_scales(largest)
     min_hessian = penalties.min_hessian * hessian_scale
-    return Penalties(
-        penalties.l1 * gradient_scale,
-        penalties.l2 * hessian_scale,
-        penalties.lowest_step * (gradient_scale / hessian_scale),
-        penalties.highest_step * (gradient_scale / hessian_scale),
-        min_hessian if min_hessian > 1.0 else 1.0,
-        penalties.min_gain * gain_unit(largest),
-        penalties.direction,
-    )
+    out[0], out[1] = penalties.l1 * gradient_scale, penalties.l2 * hessian_scale
+    out[2] = penalties.lowest_step * (gradient_scale / hessian_scale)
+    out[3] = penalties.highest_step * (gradient_scale / hessian_scale)
+    out[4] = min_hessian if min_hessian > 1.0 else 1.0
+    out[GAIN_UNIT] = gradient_scale * gradient_scale / hessian_scale
+    out[5] = penalties.min_gain * out[GAIN_UNIT]
+
+
+def read_penalties(scaled: Floats) -> Penalties:
+    return Penalties(scaled[0], scaled[1], scaled[2], scaled[3], scaled[4], scaled[5], 0.0)

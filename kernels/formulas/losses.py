@@ -15,7 +15,7 @@ def score_of(rows: Rows, row: int, output: int) -> float:
 
 
 def target_of(rows: Rows, row: int, output: int) -> float:
-    return rows.targets[output * rows.target_stride + row]
+    return float64(rows.targets[output * rows.target_stride + row])
 
 
 def residual_of(rows: Rows, row: int, output: int) -> float:

@@ -1,12 +1,27 @@
 """Following rows of bins down a tree."""
 
-from ..layout import COLUMN, LEFT, LINK_SIZE, LOOKAHEAD, RULE, RULE_WORDS, Cells, Sparsity
+import math
+
+from ..layout import (
+    COLUMN,
+    LEFT,
+    LINK_SIZE,
+    LOOKAHEAD,
+    MISSING_BIN,
+    RULE,
+    RULE_WORDS,
+    Cells,
+    Sparsity,
+)
 from ..scalars import Ints, either, int64
 from ..team import prefetch
 from .fixed_point import entry_row
 
-GROUP = 8  # rows walked side by side, so that their loads overlap
 FETCHED_LINES, PLACES_PER_LINE = 5, 16
+
+
+def bin_of(value: float, n_cuts_below: int) -> int:
+    return MISSING_BIN if math.isnan(value) else n_cuts_below + 1
 
 
 def goes_right(rules: Ints, rule: int, cell: int) -> int:
@@ -56,11 +71,6 @@ def fetch_ahead(cells: Cells, entries: Ints, index: int, end: int, column: int) 
     _fetch(cells, cells.sparsity, entry_row(far), entry_row(near), column)
 
 
-def group_row(group: int, member: int, n_rows: int) -> int:
-    """A member of a group of rows. The last group repeats the last row."""
-    return min(group * GROUP + member, n_rows - 1)
-
-
 def is_split(links: Ints, node: int) -> bool:
     return int64(links[LINK_SIZE * node + LEFT]) != node
 
@@ -70,15 +80,3 @@ def child_of(cells: Cells, step: int, row: int, links: Ints, rules: Ints, node: 
     link = LINK_SIZE * node
     cell = _cell(cells, cells.sparsity, row, int64(links[link + COLUMN]), step)
     return int64(links[link + LEFT]) + goes_right(rules, int64(links[link + RULE]), cell)
-
-
-def walk_group(cells: Cells, group: int, links: Ints, rules: Ints, at: Ints) -> None:
-    """Move each row of a group from its node in `at` to its leaf. `cells` is row-major."""
-    unfinished = 1
-    while unfinished:
-        unfinished = 0
-        for member in range(GROUP):
-            row = group_row(group, member, cells.n_rows)
-            child = child_of(cells, 1, row, links, rules, at[member])
-            unfinished |= child ^ int64(links[LINK_SIZE * child + LEFT])
-            at[member] = child

@@ -9,18 +9,16 @@ import math
 from typing import NamedTuple
 
 from ..formulas.elementary import clip
-from ..formulas.gain import in_rounded_units, leaf_step
-from ..formulas.work import depth_of
+from ..formulas.gain import leaf_step, read_penalties
 from ..layout import (
     COLUMN,
+    DEPTH,
     LEFT,
     LINK_SIZE,
     N_FRESH,
     N_NODES,
     ColumnSample,
     Growth,
-    Nodes,
-    Penalties,
     Steps,
 )
 from ..scalars import Floats, Ints, float64, int64
@@ -50,11 +48,9 @@ def _hand_down(
     bounds[2 * left + 3] = middle if direction < 0.0 else high
 
 
-def bound_children(
-    team: Team, growth: Growth, monotone: Monotone, penalties: Penalties, largest: Ints
-) -> None:
+def bound_children(team: Team, growth: Growth, monotone: Monotone, penalties: Floats) -> None:
     """Bound the steps of the fresh nodes. A lane takes a pair."""
-    nodes, base = growth.nodes, in_rounded_units(penalties, largest)
+    nodes, base = growth.nodes, read_penalties(penalties)
     for pair in my_items(team, growth.frontier.counts[N_FRESH] >> 1):
         parent, left = growth.frontier.parents[pair], growth.frontier.fresh[2 * pair]
         own = node_penalties(
@@ -68,31 +64,31 @@ def bound_children(
         _hand_down(monotone.bounds, left, own.lowest_step, own.highest_step, middle, own.direction)
 
 
-def enforce_monotone(team: Team, nodes: Nodes, steps: Steps, monotone: Monotone) -> None:
+def enforce_monotone(team: Team, links: Ints, steps: Steps, monotone: Monotone) -> None:
     """Average leaves up the tree, then clip back down it. One warp goes level by level."""
     n_nodes, value, cover, bounds = steps.counts[N_NODES], steps.value, steps.cover, monotone.bounds
     deepest = 0
     for node in range(lane(), n_nodes, n_lanes()):
-        deepest = max(deepest, depth_of(nodes, node))
+        deepest = max(deepest, int64(links[LINK_SIZE * node + DEPTH]))
     deepest = warp_max(deepest)
     for depth in range(deepest - 1, -1, -1):
         for node in range(lane(), n_nodes, n_lanes()):
-            left = int64(nodes.links[LINK_SIZE * node + LEFT])
-            if left != node and depth_of(nodes, node) == depth:
+            left = int64(links[LINK_SIZE * node + LEFT])
+            if left != node and int64(links[LINK_SIZE * node + DEPTH]) == depth:
                 cover[node] = cover[left] + cover[left + 1]
                 share = cover[left] / cover[node] if cover[node] > 0.0 else 0.5
                 value[node] = share * value[left] + (1.0 - share) * value[left + 1]
         sync_warp()
     for depth in range(deepest + 1):
         for node in range(lane(), n_nodes, n_lanes()):
-            if depth_of(nodes, node) == depth:
+            if int64(links[LINK_SIZE * node + DEPTH]) == depth:
                 low = bounds[2 * node] if node > 0 else -math.inf
                 high = bounds[2 * node + 1] if node > 0 else math.inf
                 value[node] = clip(value[node], low, high)
-                left = int64(nodes.links[LINK_SIZE * node + LEFT])
+                left = int64(links[LINK_SIZE * node + LEFT])
                 if left != node:
                     middle = 0.5 * (clip(value[left], low, high) + clip(value[left + 1], low, high))
-                    direction = monotone.directions[int64(nodes.links[LINK_SIZE * node + COLUMN])]
+                    direction = monotone.directions[int64(links[LINK_SIZE * node + COLUMN])]
                     _hand_down(bounds, left, low, high, middle, direction)
         sync_warp()
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..formulas.walk import first_at_least
 from ..layout import MAX_BINS
-from ..scalars import Floats, Ints, bits_float, float64, float_bits
-from ..team import Team, my_items
+from ..scalars import Floats, Ints, bits_float, float64, float_bits, int64, quotient
+from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_leading, warp_rank
 
 
 class Sample(NamedTuple):
@@ -28,35 +28,44 @@ def _value(sample: Sample, index: int) -> float:
 
 
 def _run_edge(sample: Sample, index: int, direction: int, limit: int) -> int:
-    """The first index past the run of equal values around `index`, going towards `limit`."""
+    """The first index past the run of equal values around `index`, going towards `limit`.
+
+    The lanes probe at equal steps, which grow until a probe is outside and then shrink.
+    """
     value, room = _value(sample, index), abs(limit - index)
-    inside, outside = 0, 1
-    while outside < room and _value(sample, index + direction * outside) == value:
-        inside, outside = outside, 2 * outside
-    outside = min(outside, room)
-    while outside - inside > 1:
-        middle = (inside + outside) >> 1
-        if _value(sample, index + direction * middle) == value:
-            inside = middle
-        else:
-            outside = middle
-    return index + direction * outside
+    inside, step, grows = 0, 1, True
+    while step > 0:
+        probe = inside + (lane() + 1) * step
+        _, n_equal = warp_rank(probe < room and _value(sample, index + direction * probe) == value)
+        inside, grows = inside + n_equal * step, grows and n_equal == n_lanes()
+        step = step * (n_lanes() + 1) if grows else quotient(step, n_lanes() + 1)
+    return index + direction * (inside + 1)
 
 
 def _place_cuts(sample: Sample, bin_size: int, cuts: Floats, start: int, max_cuts: int) -> int:
     """Cut the sample into bins of about `bin_size`, and count the cuts, up to one too many.
 
-    A value that would fill a bin alone gets one to itself.
+    A value that would fill a bin alone gets one to itself. Each lane tries one of the next bins,
+    and they stand as far as the first whose end lies among equal values.
     """
     n_cuts = begin = 0
     while begin < sample.size and n_cuts <= max_cuts:
-        last = min(begin + bin_size, sample.size) - 1
-        run_begin = _run_edge(sample, last, -1, begin - 1) + 1
-        run_end = _run_edge(sample, last, 1, sample.size)
-        begin = run_begin if run_begin > begin and run_end - run_begin >= bin_size else run_end
-        if begin < sample.size:
-            cuts[start + n_cuts] = _value(sample, begin - 1)
-            n_cuts += 1
+        end = begin + (lane() + 1) * bin_size
+        fits = end < sample.size and n_cuts + lane() <= max_cuts
+        is_clean = fits and _value(sample, end - 1) != _value(sample, end)
+        n_clean = warp_leading(is_clean)
+        if lane() < n_clean:
+            cuts[start + n_cuts + lane()] = _value(sample, end - 1)
+        n_cuts, begin = n_cuts + n_clean, begin + n_clean * bin_size
+        if n_clean < n_lanes() and n_cuts <= max_cuts:
+            last = min(begin + bin_size, sample.size) - 1
+            end, value = _run_edge(sample, last, 1, sample.size), _value(sample, last)
+            if _value(sample, begin) != value and _value(sample, max(end - bin_size, 0)) == value:
+                end = _run_edge(sample, last, -1, begin - 1) + 1
+            if end < sample.size and lane() == 0:
+                cuts[start + n_cuts] = _value(sample, end - 1)
+            n_cuts, begin = n_cuts + int64(end < sample.size), end
+    sync_warp()
     return n_cuts
 
 
@@ -88,13 +97,13 @@ def choose_cuts(
     cuts: Floats,
     n_cuts: Ints,
 ) -> None:
-    """Write each column's cuts to its `MAX_BINS` places in `cuts`. A lane takes a column.
+    """Write each column's cuts to its `MAX_BINS` places in `cuts`. A warp takes a column.
 
     `values` holds each column's sample in order, NaN last; what it lacks of `n_rows` is zeros.
     If the sample is `partial`, spare cuts fence it in, so that rare values that it missed can
     still be split off.
     """
-    for column in my_items(team, n_columns):
+    for column in my_warp_items(team, n_columns):
         begin, beyond, start = starts[column], starts[column + 1], column * MAX_BINS
         n_zeros, end = n_rows - (beyond - begin), begin
         while end < beyond:
@@ -103,7 +112,7 @@ def choose_cuts(
         n_negative = first_at_least(values, begin, end, 0.0) - begin
         sample = Sample(values, begin, n_negative, n_zeros, end - begin + n_zeros)
         count = _finest_cuts(sample, cuts, start, max_cuts)
-        if partial and sample.size > 0:
+        if partial and sample.size > 0 and lane() == 0:
             lowest, highest = _value(sample, 0), _value(sample, sample.size - 1)
             if count < max_cuts and highest < math.inf:
                 cuts[start + count] = highest
@@ -113,4 +122,5 @@ def choose_cuts(
                     cuts[index] = cuts[index - 1]
                 cuts[start] = _just_below(lowest)
                 count += 1
-        n_cuts[column] = count
+        if lane() == 0:
+            n_cuts[column] = count

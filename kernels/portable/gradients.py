@@ -4,12 +4,12 @@ import math
 
 from ..formulas import losses, metrics
 from ..formulas.elementary import clip, exp, log
+from ..formulas.fixed_point import LOGS, magnitude
 from ..formulas.losses import score_of, target_of
 from ..formulas.random import SKETCH, mix, tree_key, unit_fraction
-from ..layout import OUTPUT, Pairs, Rows
+from ..layout import OUTPUT, Loss, Pairs, Rows
 from ..scalars import Floats, Ints
-from ..team import Team, lane, my_items
-from .sums import magnitude, report_largest
+from ..team import Team, add_total, lane, my_items, raise_largest
 
 # The callees that a `Variant` swaps for another loss's. No other formula may call them.
 derivatives = losses.squared_error_derivatives
@@ -43,56 +43,65 @@ def find_normalisers(team: Team, rows: Rows) -> None:
         scratch[row] += log(scratch[n_rows + row])
 
 
-def _weighted(
-    rows: Rows, weights: Floats | None, newton: int, row: int, output: int
-) -> tuple[float, float]:
-    """Without `newton`, every hessian that is not 0 is 1."""
-    gradient, hessian = derivatives(rows, row, output)
-    hessian = hessian if newton or hessian == 0.0 else 1.0
-    return gradient * weight_of(weights, row), hessian * weight_of(weights, row)
+def _weighted(loss: Loss, row: int, output: int) -> tuple[float, float]:
+    gradient, hessian = derivatives(loss.rows, row, output)
+    hessian = hessian if loss.newton or hessian == 0.0 else 1.0
+    return gradient * weight_of(loss.weights, row), hessian * weight_of(loss.weights, row)
 
 
-def compute_gradients(
-    team: Team, rows: Rows, weights: Floats | None, newton: int, clock: Ints, pairs: Pairs
-) -> None:
-    """Weighted derivatives for the clock's output."""
-    output = clock[OUTPUT]
-    largest_gradient = largest_hessian = 0
-    for row in my_items(team, rows.n_rows):
-        gradient, hessian = _weighted(rows, weights, newton, row, output)
-        pairs.first[row], pairs.second[row] = gradient, hessian
+def _kept(values: Floats | None, row: int) -> float:
+    return 0.0 if values is None else values[row]
+
+
+def pair_at(pairs: Pairs, loss: Loss | None, row: int, output: int) -> tuple[float, float]:
+    """Where float64 is fast, computing a pair again costs less than keeping it in memory."""
+    if loss is None:
+        return _kept(pairs.first, row), _kept(pairs.second, row)
+    return _weighted(loss, row, output)
+
+
+def _keep(values: Floats | None, row: int, value: float) -> None:
+    if values is not None:
+        values[row] = value
+
+
+def compute_gradients(team: Team, loss: Loss, pairs: Pairs) -> None:
+    """Weighted derivatives for the clock's output, their largest magnitudes and their `LOGS`."""
+    output = loss.clock[OUTPUT]
+    largest_gradient = largest_hessian = gradient_logs = hessian_logs = 0
+    for row in my_items(team, loss.rows.n_rows):
+        gradient, hessian = _weighted(loss, row, output)
+        _keep(pairs.first, row, gradient)
+        _keep(pairs.second, row, hessian)
         largest_gradient = max(largest_gradient, magnitude(gradient))
         largest_hessian = max(largest_hessian, magnitude(hessian))
-    report_largest(pairs, largest_gradient, largest_hessian)
+        gradient_logs += magnitude(gradient) >> 32
+        hessian_logs += magnitude(hessian) >> 32
+    raise_largest(pairs.largest, 0, largest_gradient)
+    raise_largest(pairs.largest, 1, largest_hessian)
+    add_total(pairs.largest, LOGS, gradient_logs)
+    add_total(pairs.largest, LOGS + 1, hessian_logs)
 
 
-def sketch_gradients(
-    team: Team,
-    rows: Rows,
-    weights: Floats | None,
-    newton: int,
-    seed: int,
-    clock: Ints,
-    pairs: Pairs,
-) -> None:
+def sketch_gradients(team: Team, loss: Loss, seed: int, pairs: Pairs) -> None:
     """One pair a row for all outputs: gradients along a random direction, and hessians summed."""
-    key = tree_key(seed, SKETCH, clock)
+    rows, key = loss.rows, tree_key(seed, SKETCH, loss.clock)
     for row in my_items(team, rows.n_rows):
         pairs.first[row] = pairs.second[row] = 0.0
     for output in range(rows.n_outputs):
         factor = (2.0 * unit_fraction(mix(key, output)) - 1.0) * math.sqrt(3.0)
         for row in my_items(team, rows.n_rows):
-            gradient, hessian = _weighted(rows, weights, newton, row, output)
+            gradient, hessian = _weighted(loss, row, output)
             pairs.first[row] += factor * gradient
             pairs.second[row] += hessian
 
 
-def measure_gradients(team: Team, rows: Rows, weights: Floats | None, sizes: Floats) -> None:
+def measure_gradients(team: Team, loss: Loss, sizes: Floats) -> None:
     """The length of each row's gradient over all outputs."""
-    for row in my_items(team, rows.n_rows):
+    for row in my_items(team, loss.rows.n_rows):
         total = 0.0
-        for output in range(rows.n_outputs):
-            gradient, _ = _weighted(rows, weights, True, row, output)
+        for output in range(loss.rows.n_outputs):
+            gradient, _ = _weighted(loss, row, output)
             total += gradient * gradient
         sizes[row] = math.sqrt(clip(total, 0.0, LARGEST_METRIC))
 
@@ -100,7 +109,7 @@ def measure_gradients(team: Team, rows: Rows, weights: Floats | None, sizes: Flo
 def select_output(team: Team, clock: Ints, output: int, largest: Ints) -> None:
     if lane() == 0:
         clock[OUTPUT] = output
-        largest[0] = largest[1] = 0
+        largest[0] = largest[1] = largest[LOGS] = largest[LOGS + 1] = 0
 
 
 def compute_metric(

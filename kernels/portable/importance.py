@@ -12,9 +12,8 @@ from ..formulas.fixed_point import read_sum
 from ..formulas.random import ROW_SAMPLE, mix, round_key, row_number, unit_fraction
 from ..layout import ROUND
 from ..scalars import Floats, Ints, float64, int64
-from ..team import Team, lane, my_items
+from ..team import Team, add_total, lane, my_items
 from .gradients import weight_of
-from .rounding import add_totals
 
 CHANCE_SCALE = 2.0**24
 
@@ -46,7 +45,8 @@ def total_chances(team: Team, chances: Chances) -> None:
         is_free = (chances.floor < chance) & (chance < 1.0)
         free += int64(chance * CHANCE_SCALE) if is_free else 0
         clipped += 0 if is_free else int64(chance * CHANCE_SCALE)
-    add_totals(chances.totals, chances.totals, 0, 1, (free, clipped))
+    add_total(chances.totals, 0, free)
+    add_total(chances.totals, 1, clipped)
 
 
 def tune_threshold(team: Team, chances: Chances) -> None:

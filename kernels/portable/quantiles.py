@@ -8,6 +8,7 @@ exponent and first 20 bits; the result is the largest residual that starts with 
 from typing import NamedTuple
 
 from ..formulas import losses
+from ..formulas.elementary import ordered_bits
 from ..formulas.losses import residual_of
 from ..layout import FIRST_QUANTILE, N_NODES, N_SAMPLED, OUTPUT, SLOPE, Pairs, Rows, Steps
 from ..scalars import Floats, Ints, bits_float, float64, float_bits, int64
@@ -53,18 +54,13 @@ class Selection(NamedTuple):
     found: Ints
 
 
-def _ordered(bits: int) -> int:
-    """From a float's bits to an integer that sorts as it does, and back."""
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
-
-
 def _sampled(sample: Leaves, index: int, output: int) -> tuple[int, int, int]:
     """A sampled row's leaf, ordered residual and integer weight."""
     row = listed_row(sample.listed, index)
     weight = weight_of(sample.weights, row)
     residual = residual_of(sample.rows, row, output) + 0.0
     whole = max(int64(weight * WEIGHT_SCALE), 1) if weight > 0.0 else 0
-    return int64(sample.leaves[row]), _ordered(float_bits(residual)), whole
+    return int64(sample.leaves[row]), ordered_bits(float_bits(residual)), whole
 
 
 def _key(ordered: int) -> int:
@@ -127,7 +123,7 @@ def find_residuals(team: Team, sample: Leaves, selection: Selection) -> None:
 def quantile_steps(team: Team, steps: Steps, selection: Selection) -> None:
     for node in my_items(team, steps.counts[N_NODES]):
         found = selection.found[node]
-        steps.value[node] = 0.0 if found == NOTHING else bits_float(_ordered(found))
+        steps.value[node] = 0.0 if found == NOTHING else bits_float(ordered_bits(found))
 
 
 def reweigh_residuals(team: Team, sample: Leaves, steps: Steps, pairs: Pairs) -> None:

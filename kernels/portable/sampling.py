@@ -1,5 +1,7 @@
 """Choosing each round's rows and each tree's columns."""
 
+from typing import NamedTuple
+
 from ..formulas.random import (
     LEVEL_COLUMNS,
     NODE_COLUMNS,
@@ -14,7 +16,7 @@ from ..formulas.random import (
     tree_key,
 )
 from ..formulas.work import depth_of
-from ..layout import N_FRESH, N_SAMPLED, OUTPUT, ROUND, Cells, ColumnSample, Growth
+from ..layout import N_FRESH, N_SAMPLED, ROUND, Cells, ColumnSample, Growth
 from ..scalars import Ints, divide_up, int64
 from ..team import (
     Team,
@@ -24,41 +26,42 @@ from ..team import (
     my_warp_items,
     n_lanes,
     warp_first,
-    warp_prefix,
     warp_rank,
+    warp_sum,
 )
 
-LIST_CHUNK = 2048
 UNDECIDED = 2
+
+
+class Draw(NamedTuple):
+    """Exactly `size` of `total` rows: those that the round's shuffle puts first."""
+
+    total: int
+    numbers: Ints | None
+    size: int
+    seed: int
 
 
 def start_round(team: Team, clock: Ints, n_listed: int) -> None:
     """Advance the clock. `n_listed` is the size of a sample that is not drawn again."""
     if lane() == 0:
         clock[ROUND] += 1
-        clock[OUTPUT] = -1
         clock[N_SAMPLED] = n_listed
 
 
-def mark_sample(
-    team: Team,
-    mask: Ints,
-    n_rows: int,
-    total: int,
-    numbers: Ints | None,
-    size: int,
-    seed: int,
-    clock: Ints,
-) -> None:
-    """Mark exactly `size` of the `total` rows: those that the round's shuffle puts first."""
-    shuffle = permutation(round_key(seed, ROW_SAMPLE, clock[ROUND]), total)
+def _mark(mask: Ints, rows: range, draw: Draw, clock: Ints) -> None:
+    shuffle = permutation(round_key(draw.seed, ROW_SAMPLE, clock[ROUND]), draw.total)
     # Few rows need a second pass through the network, and without them this loop vectorises.
-    for row in my_items(team, n_rows):
-        place = permute_grid(shuffle, row_number(numbers, row))
-        mask[row] = int64(place < size) + UNDECIDED * int64(place >= total)
-    for row in my_items(team, n_rows):
+    for row in rows:
+        place = permute_grid(shuffle, row_number(draw.numbers, row))
+        mask[row] = int64(place < draw.size) + UNDECIDED * int64(place >= draw.total)
+    for row in rows:
         if mask[row] == UNDECIDED:
-            mask[row] = permute(shuffle, row_number(numbers, row)) < size
+            mask[row] = permute(shuffle, row_number(draw.numbers, row)) < draw.size
+
+
+def mark_sample(team: Team, mask: Ints, n_rows: int, draw: Draw, clock: Ints) -> None:
+    _mark(mask, my_items(team, n_rows), draw, clock)
 
 
 def spread_marks(team: Team, query_mask: Ints, queries: Ints, n_rows: int, mask: Ints) -> None:
@@ -79,18 +82,23 @@ def log_sample(
         log[(clock[ROUND] - first) * n_bytes + index] = bits
 
 
-def list_sample(team: Team, mask: Ints, n_rows: int, listed: Ints, clock: Ints) -> None:
+def list_sample(
+    team: Team, mask: Ints, n_rows: int, draw: Draw | None, listed: Ints, clock: Ints, size: int
+) -> None:
     """A warp counts a chunk's marked rows, claims room for them, and writes them in order.
 
-    A lone lane writes every row, to save a branch; the next marked one overwrites the others.
+    Given a draw, it marks them first. A lone lane writes every row, to save a branch; the next
+    marked one overwrites the others.
     """
-    for chunk in my_warp_items(team, divide_up(n_rows, LIST_CHUNK)):
-        begin = chunk * LIST_CHUNK
-        end = min(begin + LIST_CHUNK, n_rows)
+    for chunk in my_warp_items(team, divide_up(n_rows, size)):
+        begin = chunk * size
+        end = min(begin + size, n_rows)
+        if draw is not None:
+            _mark(mask, range(begin + lane(), end, n_lanes()), draw, clock)
         count = 0
         for row in range(begin + lane(), end, n_lanes()):
             count += int64(mask[row])
-        _, count = warp_prefix(count)
+        count = warp_sum(count)
         place = warp_first(atomic_add(clock, N_SAMPLED, count) if lane() == 0 else 0)
         row, last = begin + lane(), place + count
         while place < last:

@@ -5,17 +5,17 @@ order is scanned like a numeric column's. Missing is a level like any other. Lev
 in the node, the unseen one among them, go with the heavier child.
 """
 
-import math
 from typing import NamedTuple
 
-from ..formulas.gain import in_rounded_units
+from ..formulas.elementary import ordered_bits
 from ..formulas.work import column_bins
-from ..layout import N_FRESH, N_SAMPLED_BY_ALL, RULE_WORDS, SET_RULE, Growth, Splits
-from ..scalars import Floats, Ints, float64
-from ..team import Team, lane, my_warp_items, n_lanes, sync_warp
-from .split import Histogram, Search, may_split, node_penalties, search_column
+from ..layout import N_SAMPLED_BY_ALL, RULE_WORDS, SET_RULE, Growth, Splits
+from ..scalars import Ints, float64, float_bits, int64
+from ..team import lane, n_lanes, sync_warp
+from .thresholds import Histogram, Stored, bin_at, take_bins
 
 SMOOTHING_ROWS = 10.0
+ABSENT = (1 << 63) - 1
 
 
 class LevelOrder(NamedTuple):
@@ -23,71 +23,52 @@ class LevelOrder(NamedTuple):
 
     first: Ints  # for each column, where its elements start; -1 if it is numeric
     size: int  # elements for one node
-    keys: Floats
+    clock: Ints
+    keys: Ints
     ranks: Ints
     sums: Ints  # the histogram in that order: two for each element
 
 
-def _order_levels(histogram: Histogram, smoothing: float, order: LevelOrder, at: int) -> None:
-    sums, start = histogram.sums, histogram.start
-    mean = float64(histogram.gradient) / float64(histogram.hessian)
-    for cell in range(lane(), histogram.n_bins, n_lanes()):
-        gradient, hessian = sums[start + 2 * cell], sums[start + 2 * cell + 1]
+def in_level_order(
+    levels: Histogram, growth: Growth, order: LevelOrder, index: int, column: int
+) -> Histogram:
+    """A fresh node's histogram of a set column, ready to be scanned."""
+    at, keys = index * order.size + order.first[column], order.keys
+    n_sampled = float64(order.clock[N_SAMPLED_BY_ALL])
+    smoothing = SMOOTHING_ROWS * float64(growth.nodes.hessian[0]) / n_sampled
+    mean = float64(levels.gradient) / float64(levels.hessian)
+    for cell in range(lane(), levels.n_bins, n_lanes()):
+        gradient, hessian = bin_at(levels, cell)
         key = (float64(gradient) - mean * float64(hessian)) / (float64(hessian) + smoothing)
-        order.keys[at + cell] = key if gradient | hessian else math.inf
+        keys[at + cell] = ordered_bits(float_bits(key + 0.0)) if gradient | hessian else ABSENT
     sync_warp()
-    for cell in range(lane(), histogram.n_bins, n_lanes()):
-        key, rank = order.keys[at + cell], 1
-        for other in range(cell):
-            rank += order.keys[at + other] <= key
-        for other in range(cell + 1, histogram.n_bins):
-            rank += order.keys[at + other] < key
-        order.ranks[at + cell] = rank
-        order.sums[2 * (at + rank)] = sums[start + 2 * cell]
-        order.sums[2 * (at + rank) + 1] = sums[start + 2 * cell + 1]
+    for first in range(0, levels.n_bins, n_lanes()):
+        cell, end = first + lane(), min(first + n_lanes(), levels.n_bins)
+        key, rank = keys[at + min(cell, end - 1)], 1
+        for other in range(first):
+            rank += keys[at + other] <= key
+        for other in range(first, end):
+            rank += keys[at + other] - int64(other < cell) < key
+        for other in range(end, levels.n_bins):
+            rank += keys[at + other] < key
+        if cell < end:
+            order.ranks[at + cell] = rank
+            order.sums[2 * (at + rank)], order.sums[2 * (at + rank) + 1] = bin_at(levels, cell)
     if lane() == 0:
         order.sums[2 * at] = order.sums[2 * at + 1] = 0
     sync_warp()
+    ordered = Histogram(order.sums, 2 * at, levels.n_bins + 1, levels.gradient, levels.hessian)
+    return take_bins(ordered, False, Stored(2 * at, False), False)
 
 
-def search_sets(team: Team, growth: Growth, search: Search, order: LevelOrder, clock: Ints) -> None:
-    """Replace the candidates of set columns. A warp takes one column of one node."""
-    nodes, sample = growth.nodes, search.sample
-    penalties = in_rounded_units(search.penalties, search.largest)
-    for place in my_warp_items(team, growth.frontier.counts[N_FRESH] * sample.per_tree):
-        index = place // sample.per_tree
-        node, column = growth.frontier.fresh[index], sample.columns[place - index * sample.per_tree]
-        gradient, hessian = nodes.gradient[node], nodes.hessian[node]
-        if order.first[column] >= 0 and may_split(hessian, penalties, search.offered, place):
-            start, n_bins = column_bins(growth, None, column)
-            start += nodes.slot[node] * growth.slot_size
-            smoothing = (
-                SMOOTHING_ROWS * float64(nodes.hessian[0]) / float64(clock[N_SAMPLED_BY_ALL])
-            )
-            at = index * order.size + order.first[column]
-            levels = Histogram(growth.histograms, start, n_bins, gradient, hessian)
-            _order_levels(levels, smoothing, order, at)
-            ordered = Histogram(order.sums, 2 * at, n_bins + 1, gradient, hessian)
-            own = node_penalties(penalties, search.monotone, node, column)
-            search_column(ordered, own, 0.0, column, search.candidates, place)
-
-
-def write_sets(team: Team, growth: Growth, order: LevelOrder, best: Splits) -> None:
-    """Turn a winning threshold on the order into a rule of the node's own. A warp takes a node."""
-    for index in my_warp_items(team, growth.frontier.counts[N_FRESH]):
-        node = growth.frontier.fresh[index]
-        column, rule = best.column[node], best.rule[node]
-        if best.gain[node] > 0.0 and order.first[column] >= 0:
-            at = index * order.size + order.first[column]
-            _, n_bins = column_bins(growth, None, column)
-            for word in range(lane(), RULE_WORDS, n_lanes()):
-                bits = 0
-                for bit in range(max(min(n_bins - 32 * word, 32), 0)):
-                    cell = at + 32 * word + bit
-                    present = order.keys[cell] < math.inf
-                    right = order.ranks[cell] > rule >> 1 if present else rule & 1 == 1
-                    bits |= (1 if right else 0) << bit
-                growth.rules[(SET_RULE + node) * RULE_WORDS + word] = bits
-            sync_warp()
-            if lane() == 0:
-                best.rule[node] = SET_RULE + node
+def write_set_word(growth: Growth, order: LevelOrder, best: Splits, index: int, word: int) -> None:
+    """Turn a fresh node's winning threshold on the order into a word of a rule of its own."""
+    node = growth.frontier.fresh[index]
+    column, rule = best.column[node], best.rule[node]
+    at, bits = index * order.size + order.first[column], 0
+    _, n_bins = column_bins(growth, None, column)
+    for bit in range(max(min(n_bins - 32 * word, 32), 0)):
+        cell = at + 32 * word + bit
+        right = order.ranks[cell] > rule >> 1 if order.keys[cell] != ABSENT else rule & 1 == 1
+        bits |= (1 if right else 0) << bit
+    growth.rules[(SET_RULE + node) * RULE_WORDS + word] = bits

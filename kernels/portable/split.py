@@ -1,24 +1,35 @@
-"""From histograms to each fresh node's best split."""
+"""From histograms to each fresh node's best split on each column."""
 
 from typing import NamedTuple
 
-from ..formulas.gain import in_rounded_units, split_gain, split_score
+from ..formulas.gain import read_penalties, split_gain, split_score
 from ..formulas.work import column_bins
-from ..layout import N_FRESH, ColumnSample, Growth, Penalties, Splits
-from ..scalars import Floats, Ints, float_bits
-from ..team import Team, lane, my_warp_items, n_lanes, sync_warp, warp_max, warp_prefix
-
-CLEAR_PIECE = 2048
-
-
-class Histogram(NamedTuple):
-    """One column's bins in one node, with the node's totals."""
-
-    sums: Ints
-    start: int
-    n_bins: int
-    gradient: int
-    hessian: int
+from ..layout import N_FRESH, ColumnSample, Growth, Limits, Penalties, Splits
+from ..scalars import Floats, Ints, quotient
+from ..team import (
+    Team,
+    block_share,
+    lane,
+    my_block_items,
+    n_lanes,
+    n_warps,
+    sync_block,
+    sync_warp,
+    warp_index,
+    warp_sum,
+)
+from .frontier import has_growing_children
+from .sets import LevelOrder, in_level_order
+from .thresholds import (
+    Cut,
+    Histogram,
+    Stored,
+    bin_at,
+    has_missing,
+    place_of,
+    scan_thresholds,
+    take_bins,
+)
 
 
 class Monotone(NamedTuple):
@@ -41,110 +52,30 @@ class Search(NamedTuple):
 
     sample: ColumnSample
     offered: Ints | None
-    penalties: Penalties
-    largest: Ints
+    penalties: Floats  # as `scale_penalties` leaves them
     candidates: Splits
     monotone: Monotone | None
-    set_starts: Ints | None  # `LevelOrder.first`, if any column has set splits
-    zero_bins: Ints | None  # of a sparse table
+    order: LevelOrder | None  # if any column has set splits
+    # A sparse table's zero bins: either the slots hold their sums, or the search works them out.
+    filled_bins: Ints | None
+    unfilled_bins: Ints | None
 
 
-class Cut(NamedTuple):
-    score: float
-    rule: int
-    left_gradient: int
-    left_hessian: int
-
-
-def has_missing(histogram: Histogram) -> bool:
-    return (histogram.sums[histogram.start] | histogram.sums[histogram.start + 1]) != 0
-
-
-def scan_thresholds(histogram: Histogram, penalties: Penalties, floor: float) -> Cut:
-    """The best rule among the bins that this lane owns; the lowest rule wins a tie.
-
-    Lanes own consecutive stretches of bins. The CPU links in a vectorised twin, which may pass
-    over a column that scores clearly below `floor`. Here that would only cost registers.
-    """
-    sums, start = histogram.sums, histogram.start
-    stretch = (histogram.n_bins - 2 + n_lanes()) // n_lanes()
-    first = 1 + lane() * stretch
-    last = min(first + stretch, histogram.n_bins)
-    gradient = hessian = 0
-    for cell in range(first, last):
-        gradient += sums[start + 2 * cell]
-        hessian += sums[start + 2 * cell + 1]
-    gradient, _ = warp_prefix(gradient)
-    hessian, _ = warp_prefix(hessian)
-    best = Cut(0.0, 0, 0, 0)
-    for cell in range(first, last):
-        gradient += sums[start + 2 * cell]
-        hessian += sums[start + 2 * cell + 1]
-        for missing_right in range(0 if has_missing(histogram) else 1, 2):
-            left_gradient = gradient + (0 if missing_right else sums[start])
-            left_hessian = hessian + (0 if missing_right else sums[start + 1])
-            score = split_score(
-                left_gradient, left_hessian, histogram.gradient, histogram.hessian, penalties
-            )
-            if score > best.score:
-                best = Cut(score, 2 * cell + missing_right, left_gradient, left_hessian)
-    return best
-
-
-def _wins_warp(score: float, place: int) -> bool:
-    """True in the one lane with the highest score and, among those, the lowest place."""
-    top = float_bits(score) == warp_max(float_bits(score))
-    ticket = (place << 5) + lane()
-    return -warp_max(-ticket if top else -(1 << 62)) == ticket
-
-
-def _propose(splits: Splits, index: int, gain: float, column: int, cut: Cut) -> None:
-    splits.gain[index], splits.column[index], splits.rule[index] = gain, column, cut.rule
+def propose(splits: Splits, index: int, column: int, cut: Cut) -> None:
+    splits.gain[index], splits.column[index], splits.rule[index] = cut.score, column, cut.rule
     splits.left_gradient[index], splits.left_hessian[index] = cut.left_gradient, cut.left_hessian
 
 
-def search_column(
-    histogram: Histogram,
-    penalties: Penalties,
-    floor: float,
-    column: int,
-    candidates: Splits,
-    index: int,
-) -> float:
-    """Propose a column's best split, unless another in the node is known to beat it.
-
-    `floor` is the best score that this lane has seen in the node, and the new one is returned.
-    """
-    cut = scan_thresholds(histogram, penalties, floor)
-    if _wins_warp(cut.score, cut.rule):
-        if not has_missing(histogram) and 2 * cut.left_hessian >= histogram.hessian:
-            # Missing values that training never saw here follow the heavier child.
-            cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
-        gain = split_gain(cut.score, histogram.gradient, histogram.hessian, penalties)
-        _propose(candidates, index, gain, column, cut)
-    return max(floor, cut.score)
+def _is_offered(offered: Ints | None, place: int) -> bool:
+    return True if offered is None else offered[place] != 0
 
 
-def may_split(hessian: int, penalties: Penalties, offered: Ints | None, place: int) -> bool:
-    heavy = hessian >= 2.0 * penalties.min_hessian
-    return heavy if offered is None else heavy and offered[place] != 0
-
-
-def _has_thresholds(set_starts: Ints | None, column: int) -> bool:
-    return True if set_starts is None else set_starts[column] < 0
-
-
-def clear_histograms(team: Team, growth: Growth, fewest_runs: int) -> None:
-    """Zero the slots that so many runs will add to. A warp takes a piece of one."""
-    frontier = growth.frontier
-    n_pieces = (growth.slot_size + CLEAR_PIECE - 1) // CLEAR_PIECE
-    for item in my_warp_items(team, frontier.counts[N_FRESH] * n_pieces):
-        index = item // n_pieces
-        if frontier.first_run[index + 1] - frontier.first_run[index] >= fewest_runs:
-            start = growth.nodes.slot[frontier.fresh[index]] * growth.slot_size
-            first = (item - index * n_pieces) * CLEAR_PIECE
-            for at in range(first + lane(), min(first + CLEAR_PIECE, growth.slot_size), n_lanes()):
-                growth.histograms[start + at] = 0
+def _in_order(
+    bins: Histogram, growth: Growth, order: LevelOrder | None, index: int, column: int
+) -> Histogram:
+    if order is None:
+        return bins
+    return in_level_order(bins, growth, order, index, column) if order.first[column] >= 0 else bins
 
 
 def _is_spent(
@@ -170,58 +101,104 @@ def _is_spent(
     return is_spent
 
 
-def search_splits(team: Team, growth: Growth, search: Search) -> None:
-    """Find each fresh node's best split on each column.
+def _fill_zero_bin(bins: Histogram, least: float, zero_bins: Ints | None, column: int) -> bool:
+    """Give it what the others lack of the total. Returns whether they weigh enough for a child."""
+    if zero_bins is None:
+        return True
+    gradient = hessian = 0
+    for cell in range(lane(), bins.n_bins, n_lanes()):
+        own = bin_at(bins, cell) if cell != zero_bins[column] else (0, 0)
+        gradient, hessian = gradient + own[0], hessian + own[1]
+    gradient, hessian, at = warp_sum(gradient), warp_sum(hessian), place_of(bins, zero_bins[column])
+    if lane() == 0:
+        bins.sums[at], bins.sums[at + 1] = bins.gradient - gradient, bins.hessian - hessian
+    sync_warp()
+    return hessian >= least
 
-    A warp takes one column of one node. A node with no runs holds its parent's histogram, and
-    first subtracts its sibling's. Siblings are neighbouring items, so they share the cache.
+
+def _stored(growth: Growth, node: int, offset: int) -> Stored:
+    slot = growth.nodes.slot[node]
+    narrow = growth.frontier.narrow[slot]
+    return Stored(slot * growth.slot_size + (offset >> narrow), narrow != 0)
+
+
+def _locate(item: int, n_fresh: int, width: int) -> tuple[int, int]:
+    """An item's fresh node and column. Siblings are neighbours, so that they share the cache."""
+    sides = 1 if n_fresh > 1 else 0
+    pair = quotient(item >> sides, width)
+    return 2 * pair + (item & sides), (item >> sides) - pair * width
+
+
+def _search_column(
+    growth: Growth, search: Search, limits: Limits, index: int, position: int, floor: float
+) -> float:
+    """Propose a column's best split with its score, unless another is known to beat it.
+
+    `floor` is the best score that this lane has seen in the node, and the new one is returned.
     """
     nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
-    sample, candidates = search.sample, search.candidates
-    penalties = in_rounded_units(search.penalties, search.largest)
-    n_fresh = frontier.counts[N_FRESH]
-    sides, last_pair, floors = 1 if n_fresh > 1 else 0, -1, (0.0, 0.0)
-    for item in my_warp_items(team, n_fresh * sample.per_tree):
-        pair = (item >> sides) // sample.per_tree
-        position, index = (item >> sides) - pair * sample.per_tree, 2 * pair + (item & sides)
-        if pair != last_pair:
-            last_pair, floors = pair, (0.0, 0.0)
-        offset, n_bins = column_bins(growth, sample.columns, position)
-        node, place = frontier.fresh[index], index * sample.per_tree + position
-        start = sibling = nodes.slot[node] * growth.slot_size + offset
-        if frontier.first_run[index] == frontier.first_run[index + 1]:
-            sibling = nodes.slot[frontier.fresh[index ^ 1]] * growth.slot_size + offset
-        column, floor = sample.columns[position], floors[1] if index & 1 else floors[0]
-        weights = nodes.hessian[node], penalties.min_hessian
-        is_spent = _is_spent(sums, (start, sibling), *weights, search.zero_bins, column)
-        if sibling != start and not is_spent:
-            for at in range(lane(), 2 * n_bins, n_lanes()):
-                sums[start + at] -= sums[sibling + at]
-            sync_warp()
-        wanted = not is_spent and may_split(nodes.hessian[node], penalties, search.offered, place)
-        if wanted and _has_thresholds(search.set_starts, column):
-            bins = Histogram(sums, start, n_bins, nodes.gradient[node], nodes.hessian[node])
-            own = node_penalties(penalties, search.monotone, node, column)
-            floor = search_column(bins, own, floor, column, candidates, place)
-            floors = (floors[0], floor) if index & 1 else (floor, floors[1])
-        elif lane() == 0:
-            _propose(candidates, place, 0.0, 0, Cut(0.0, 0, 0, 0))
+    node, column = frontier.fresh[index], search.sample.columns[position]
+    place, hessian = index * search.sample.per_tree + position, nodes.hessian[node]
+    penalties = node_penalties(read_penalties(search.penalties), search.monotone, node, column)
+    offset, n_bins = column_bins(growth, None, column)
+    own = sibling = _stored(growth, node, offset)
+    if not frontier.summed[index]:
+        sibling = _stored(growth, frontier.fresh[index ^ 1], offset)
+    starts, least = (own.start, sibling.start), penalties.min_hessian
+    is_live = not _is_spent(sums, starts, hessian, least, search.filled_bins, column)
+    is_live = is_live and hessian >= least + least
+    is_kept = sibling.start != own.start and has_growing_children(nodes, node, limits)
+    is_wanted = is_live and _is_offered(search.offered, place)
+    bins = Histogram(sums, own.start, n_bins, nodes.gradient[node], hessian)
+    if is_wanted or (is_live and is_kept):
+        bins = take_bins(bins, own.is_narrow, sibling, is_kept)
+        is_wanted = is_wanted and _fill_zero_bin(bins, least, search.unfilled_bins, column)
+    if not is_wanted:
+        if lane() == 0:
+            search.candidates.gain[place] = 0.0
+        return floor
+    bins = _in_order(bins, growth, search.order, index, column)
+    cut = scan_thresholds(bins, penalties, floor)
+    if cut.rule >= 0:
+        if not has_missing(bins) and 2 * cut.left_hessian >= hessian:
+            # Missing values that training never saw here follow the heavier child.
+            cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
+        propose(search.candidates, place, column, cut)
+    return max(floor, cut.score)
 
 
-def pick_splits(team: Team, growth: Growth, candidates: Splits, width: int, best: Splits) -> None:
-    """Keep each fresh node's best candidate; the lowest column wins a tie. A warp takes a node."""
-    for index in my_warp_items(team, growth.frontier.counts[N_FRESH]):
-        top = index * width
-        gain, column = candidates.gain[top], candidates.column[top]
-        for place in range(index * width + lane(), (index + 1) * width, n_lanes()):
-            rival = candidates.gain[place]
-            if rival > gain or (rival == gain and candidates.column[place] < column):
-                top, gain, column = place, rival, candidates.column[place]
-        if _wins_warp(gain, column):
-            cut = Cut(
-                gain,
-                candidates.rule[top],
-                candidates.left_gradient[top],
-                candidates.left_hessian[top],
-            )
-            _propose(best, growth.frontier.fresh[index], gain, column, cut)
+def _find_gain(growth: Growth, search: Search, index: int, position: int) -> None:
+    candidates, place = search.candidates, index * search.sample.per_tree + position
+    score, node = candidates.gain[place], growth.frontier.fresh[index]
+    if score != 0.0:
+        base, totals = read_penalties(search.penalties), _totals(growth, node)
+        penalties = node_penalties(base, search.monotone, node, candidates.column[place])
+        if score < 0.0:
+            left = candidates.left_gradient[place], candidates.left_hessian[place]
+            score = split_score(*left, *totals, penalties)
+        candidates.gain[place] = split_gain(score, *totals, penalties)
+
+
+def _totals(growth: Growth, node: int) -> tuple[int, int]:
+    return growth.nodes.gradient[node], growth.nodes.hessian[node]
+
+
+def search_splits(team: Team, growth: Growth, search: Search, limits: Limits) -> None:
+    """Find each fresh node's best split on each column.
+
+    A warp takes one column of one node, after subtracting its sibling's histogram if the node holds
+    its parent's. Then a lane takes each of the block's winners, and finds its gain in float64.
+    """
+    n_fresh, width = growth.frontier.counts[N_FRESH], search.sample.per_tree
+    begin, end = block_share(team, n_fresh * width)
+    last_pair, floors = -1, (0.0, 0.0)
+    for item in range(begin + warp_index(), end, n_warps()):
+        index, position = _locate(item, n_fresh, width)
+        if index >> 1 != last_pair:
+            last_pair, floors = index >> 1, (0.0, 0.0)
+        floor = floors[1] if index & 1 else floors[0]
+        floor = _search_column(growth, search, limits, index, position, floor)
+        floors = (floors[0], floor) if index & 1 else (floor, floors[1])
+    sync_block()
+    for item in my_block_items(end - begin):
+        _find_gain(growth, search, *_locate(begin + item, n_fresh, width))

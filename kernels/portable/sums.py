@@ -1,25 +1,34 @@
 """Sums of floats that come out the same in any order."""
 
-from ..formulas.fixed_point import EXACT_BITS, SUM_SIZE, limbs, scale_for
+from typing import NamedTuple
+
+from ..formulas.fixed_point import EXACT_BITS, SUM_SIZE, limbs, magnitude, scale_for
 from ..formulas.random import mix
-from ..layout import N_SAMPLED, Cells, Pairs
-from ..scalars import Ints, float_bits, int64
+from ..layout import N_SAMPLED, OUTPUT, Cells, Pairs, Summing
+from ..scalars import Floats, Ints, int64
 from ..team import (
     TALLY_SIZE,
     Team,
     add_to_tally,
+    add_total,
     atomic_add,
-    atomic_max,
     block_tally,
     clear_tally,
-    lane,
     my_block_items,
     my_items,
+    raise_largest,
     read_tally,
     sync_block,
-    warp_max,
 )
+from .gradients import pair_at
 from .sampling import listed_row
+
+
+class Fixed(NamedTuple):
+    """What is read once for all rows."""
+
+    output: int
+    scales: tuple[float, float]
 
 
 def clear(team: Team, values: Ints, size: int) -> None:
@@ -27,15 +36,9 @@ def clear(team: Team, values: Ints, size: int) -> None:
         values[index] = 0
 
 
-def magnitude(value: float) -> int:
-    return float_bits(value) & 0x7FFFFFFFFFFFFFFF
-
-
-def report_largest(pairs: Pairs, first: int, second: int) -> None:
-    first, second = warp_max(first), warp_max(second)
-    if lane() == 0:
-        atomic_max(pairs.largest, 0, first)
-        atomic_max(pairs.largest, 1, second)
+def copy_values(team: Team, source: Floats, target: Floats, size: int) -> None:
+    for index in my_items(team, size):
+        target[index] = source[index]
 
 
 def find_largest(team: Team, pairs: Pairs, n_rows: int) -> None:
@@ -43,7 +46,8 @@ def find_largest(team: Team, pairs: Pairs, n_rows: int) -> None:
     for row in my_items(team, n_rows):
         first = max(first, magnitude(pairs.first[row]))
         second = max(second, magnitude(pairs.second[row]))
-    report_largest(pairs, first, second)
+    raise_largest(pairs.largest, 0, first)
+    raise_largest(pairs.largest, 1, second)
 
 
 def checksum_cells(team: Team, cells: Cells, total: Ints) -> None:
@@ -54,7 +58,7 @@ def checksum_cells(team: Team, cells: Cells, total: Ints) -> None:
         for column in range(cells.n_columns):
             digest = mix(digest, int64(cells.values[row * cells.row_stride + column]))
         own += digest >> 32
-    atomic_add(total, 0, own)
+    add_total(total, 0, own)
 
 
 def _add(tally: Ints, sums: Ints, index: int, scaled: float) -> None:
@@ -67,37 +71,50 @@ def _add(tally: Ints, sums: Ints, index: int, scaled: float) -> None:
         atomic_add(sums, index + 1, low)
 
 
-def _group_of(groups: Ints | None, row: int) -> int:
-    return 0 if groups is None else int64(groups[row])
+def _scales(pairs: Pairs) -> tuple[float, float]:
+    return scale_for(pairs.largest[0], EXACT_BITS), scale_for(pairs.largest[1], EXACT_BITS)
 
 
-def sum_groups(
-    team: Team,
-    pairs: Pairs,
-    groups: Ints | None,
-    n_groups: int,
-    listed: Ints | None,
-    clock: Ints,
-    sums: Ints,
-) -> None:
-    """Add each sampled row's pair to its group's sums.
+def sum_rows(team: Team, pairs: Pairs, n_rows: int, sums: Ints) -> None:
+    """As `sum_groups`, for one group of all the rows."""
+    scales, totals = _scales(pairs), (0, 0, 0, 0)
+    for row in my_items(team, n_rows):
+        own = limbs(pairs.first[row] * scales[0]) + limbs(pairs.second[row] * scales[1])
+        totals = totals[0] + own[0], totals[1] + own[1], totals[2] + own[2], totals[3] + own[3]
+    for limb in range(SUM_SIZE):
+        add_total(sums, limb, totals[limb])
 
-    A block keeps the first groups in its own tally and adds that to `sums` at the end.
-    """
-    first_scale = scale_for(pairs.largest[0], EXACT_BITS)
-    second_scale = scale_for(pairs.largest[1], EXACT_BITS)
-    tally = block_tally()
-    n_tallied = min(SUM_SIZE * n_groups, TALLY_SIZE)
-    for index in my_block_items(n_tallied):
+
+def open_tally(tally: Ints, summing: Summing) -> None:
+    """A block keeps the first groups in its own tally, and adds that to the sums at the end."""
+    for index in my_block_items(min(SUM_SIZE * summing.n_groups, TALLY_SIZE)):
         clear_tally(tally, index)
     sync_block()
-    for index in my_items(team, clock[N_SAMPLED]):
-        row = listed_row(listed, index)
-        start = SUM_SIZE * _group_of(groups, row)
-        _add(tally, sums, start, pairs.first[row] * first_scale)
-        _add(tally, sums, start + 2, pairs.second[row] * second_scale)
+
+
+def tally_row(tally: Ints, summing: Summing, row: int, group: int, fixed: Fixed) -> None:
+    first, second = pair_at(summing.pairs, summing.loss, row, fixed.output)
+    _add(tally, summing.sums, SUM_SIZE * group, first * fixed.scales[0])
+    _add(tally, summing.sums, SUM_SIZE * group + 2, second * fixed.scales[1])
+
+
+def close_tally(tally: Ints, summing: Summing) -> None:
     sync_block()
-    for index in my_block_items(n_tallied):
+    for index in my_block_items(min(SUM_SIZE * summing.n_groups, TALLY_SIZE)):
         amount = read_tally(tally, index)
         if amount != 0:
-            atomic_add(sums, index, amount)
+            atomic_add(summing.sums, index, amount)
+
+
+def read_fixed(summing: Summing) -> Fixed:
+    return Fixed(summing.clock[OUTPUT], _scales(summing.pairs))
+
+
+def sum_groups(team: Team, summing: Summing, groups: Ints) -> None:
+    """Add each sampled row's pair to its group's sums."""
+    tally, fixed = block_tally(), read_fixed(summing)
+    open_tally(tally, summing)
+    for index in my_items(team, summing.clock[N_SAMPLED]):
+        row = listed_row(summing.listed, index)
+        tally_row(tally, summing, row, int64(groups[row]), fixed)
+    close_tally(tally, summing)

@@ -1,7 +1,8 @@
-"""A stand-in for an NVIDIA card, on which the real CUDA kernels and their host code run.
+"""A stand-in for a machine with two NVIDIA cards, on which the compiled kernels run.
 
-It checks bounds, alignment, launch limits and divergence, poisons fresh memory, and shuffles the
-order of blocks, warps and lanes. It cannot see compiler faults, or races within an instruction.
+`ptx/` executes the text that the assembler would be given, and checks bounds, alignment, races,
+divergence and launch arguments. `fake_cupy` puts it behind CuPy's interface, so the host code is
+the real one too. It cannot see the assembler, the driver, caches or time.
 """
 
 import sys
@@ -10,16 +11,19 @@ from unittest import mock
 
 from gpuboost.kernels.cuda import compiler
 
-from . import fake_cupy
+from . import driver, fake_cupy
+from .ptx.cards import CARDS
+from .ptx.launch import Run
 
 
 @contextmanager
-def emulated_card():
+def emulated_card(name="tiny", **settings):
+    """Make `import cupy` give the stand-in. `settings` are those of `Run`."""
     original = sys.modules.get("cupy")
     sys.modules["cupy"] = fake_cupy
-    fake_cupy.card.reset()
+    driver.machine.start(Run(CARDS[name], **settings))
     try:
-        with mock.patch.object(compiler, "cubin_for", fake_cupy.register_kernel):
+        with mock.patch.object(compiler, "cubin_for", driver.compile_for_machine):
             yield fake_cupy
     finally:
         del sys.modules["cupy"]

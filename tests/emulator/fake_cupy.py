@@ -1,128 +1,129 @@
-"""The part of CuPy that gpuboost uses, as strict as the real one about host and device memory."""
+"""The part of CuPy that gpuboost uses, at least as strict as the real one.
+
+Host and device arrays do not mix, operands must be on the current card, and float32 arithmetic
+flushes subnormal values to zero.
+"""
 
 import ctypes
 import operator
-import random
 import sys
-import time
-import weakref
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from gpuboost.kernels.scalars import float_bits
+from . import driver
+from .driver import Device, RawModule, check_is_current, current_card, machine  # noqa: F401
 
-from .threads import POISON, KernelFault, compile_thread, run_grid
-
-
-class Card:
-    """The emulated card's limits, and a record of what was asked of it."""
-
-    def __init__(self):
-        self.live_bytes = 0
-        self.reset()
-
-    def reset(self):
-        self.total_bytes = 1 << 30
-        self.peak_bytes = self.live_bytes
-        self.downloaded_bytes = self.n_waits = 0
-        self.launched = set()
-        self.capture, self.uuid = None, b"one card for all"
-        self.order = random.Random(0)
-
-    def forbid_in_capture(self, action):
-        if self.capture is not None:
-            raise KernelFault(f"{action} while a graph is being captured")
-
-    def wait(self, n_bytes=0):
-        self.forbid_in_capture("the host waited")
-        self.n_waits += 1
-        self.downloaded_bytes += n_bytes
-
-    def allocate(self, shape, dtype):
-        self.forbid_in_capture("memory was allocated")
-        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        if self.live_bytes + size > self.total_bytes:
-            raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
-        storage = np.full(size + 256, POISON, np.uint8)
-        self.live_bytes += size
-        self.peak_bytes = max(self.peak_bytes, self.live_bytes)
-        weakref.finalize(storage, self._free, size)
-        start = -storage.ctypes.data % 256
-        return storage[start : start + size].view(dtype).reshape(shape)
-
-    def _free(self, size):
-        self.live_bytes -= size
+card = machine.cards[0]
 
 
-card = Card()
+def _flushed(value):
+    if getattr(value, "dtype", None) != np.float32:
+        return value
+    return np.where(abs(value) < np.finfo(np.float32).tiny, np.copysign(0, value), value)
 
 
-class OutOfMemoryError(MemoryError):
-    pass
-
-
-def _unwrap(value):
+def _unwrap(value, ordinals):
     if isinstance(value, (tuple, list)):
-        return type(value)(map(_unwrap, value))
+        return type(value)(_unwrap(each, ordinals) for each in value)
     if isinstance(value, np.ndarray) and value.ndim:
         raise TypeError("a host array was mixed with a device array")
-    return value._values if isinstance(value, ndarray) else value
+    if isinstance(value, ndarray):
+        ordinals.append(value.ordinal)
+        return value._values
+    return value
 
 
-def _wrap(result, *inputs):
-    """A view stays a view; anything else is a new allocation."""
+def _wrap(result):
+    """A new allocation on the current card."""
     if isinstance(result, tuple):
         return tuple(map(_wrap, result))
     if not isinstance(result, (np.ndarray, np.generic)):
         return result
     if result.dtype.kind not in "biuf":
         raise TypeError(f"a device array cannot hold {result.dtype}")
-    if any(np.may_share_memory(result, source) for source in inputs):
-        return ndarray(result)
     if result.flags.f_contiguous and not result.flags.c_contiguous:
         return _wrap(result.T).T
-    values = card.allocate(result.shape, result.dtype)
+    values = current_card().allocate(result.shape, result.dtype)
     values[...] = result
     return ndarray(values)
 
 
-def _on_device(function):
+def _on_device(function, computes=False):
+    """A view stays a view, and may be taken from any card."""
+
     def call(*arguments, **options):
-        card.forbid_in_capture("an array operation ran")
-        arguments, options = _unwrap(arguments), {k: _unwrap(v) for k, v in options.items()}
-        inputs = [value for value in arguments if isinstance(value, np.ndarray)]
-        inputs += options.get("out", ())
-        return _wrap(function(*arguments, **options), *inputs)
+        ordinals = []
+        arguments = _unwrap(arguments, ordinals)
+        options = {name: _unwrap(value, ordinals) for name, value in options.items()}
+        result = function(*(map(_flushed, arguments) if computes else arguments), **options)
+        source = arguments[0]
+        are_arrays = isinstance(result, np.ndarray) and isinstance(source, np.ndarray)
+        if are_arrays and not computes and np.may_share_memory(result, source):
+            return ndarray(result, ordinals[0])
+        current_card().use("an array operation ran")
+        for ordinal in ordinals:
+            check_is_current(ordinal)
+        return ndarray(result) if "out" in options else _wrap(result)
 
     return call
 
 
+def _cast(values, dtype):
+    """Copies keep their bits."""
+    return values if getattr(values, "dtype", dtype) == dtype else _flushed(values)
+
+
+def _astype(values, dtype, **options):
+    return _cast(values, np.dtype(dtype)).astype(dtype, **options)
+
+
+def _assign(values, index, source):
+    values[index] = _cast(source, values.dtype)
+
+
+def _joining(function):
+    return lambda parts, **options: function(
+        [_cast(part, np.result_type(*parts)) for part in parts], **options
+    )
+
+
+def _sort(values, axis=-1):
+    order = np.argsort(_flushed(values), axis, kind="stable")
+    values[...] = np.take_along_axis(values, order, axis)
+
+
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
-    def __init__(self, values):
-        self._values = values
+    def __init__(self, values, ordinal=None):
+        self._values, self.ordinal = values, Device(ordinal).id
 
     shape, dtype, ndim, size, strides, flags, nbytes = (
         property(operator.attrgetter(f"_values.{name}"))
         for name in ("shape", "dtype", "ndim", "size", "strides", "flags", "nbytes")
     )
-    astype, copy, reshape, ravel, view, sort, fill, any, all, min, max, sum, argmax, cumsum = (
+    copy, reshape, ravel, view, fill = (
         _on_device(getattr(np.ndarray, name))
-        for name in (
-            *("astype", "copy", "reshape", "ravel", "view", "sort", "fill", "any", "all"),
-            *("min", "max", "sum", "argmax", "cumsum"),
-        )
+        for name in ("copy", "reshape", "ravel", "view", "fill")
     )
+    any, all, min, max, sum, argmax, cumsum = (
+        _on_device(getattr(np.ndarray, name), computes=True)
+        for name in ("any", "all", "min", "max", "sum", "argmax", "cumsum")
+    )
+    astype, sort, __setitem__ = map(_on_device, (_astype, _sort, _assign))
     __getitem__ = _on_device(operator.getitem)
-    __setitem__ = _on_device(operator.setitem)
-    T = property(lambda self: ndarray(self._values.T))
+    T = property(lambda self: ndarray(self._values.T, self.ordinal))
     data = property(lambda self: SimpleNamespace(ptr=self._values.ctypes.data))
-    device = property(lambda self: Device(0))
+    device = property(lambda self: Device(self.ordinal))
 
     def get(self):
-        card.wait(self.nbytes)
+        machine.cards[self.ordinal].wait(self.nbytes)
         return self._values.copy()
+
+    def set(self, values, stream):
+        assert (values.shape, values.dtype) == (self.shape, self.dtype)
+        check_is_current(self.ordinal)
+        current_card().uploaded_bytes += self.nbytes
+        self._values[...] = values
 
     def __len__(self):
         return len(self._values)
@@ -143,155 +144,74 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **options):
-        return _on_device(getattr(ufunc, method))(*arguments, **options)
+        return _on_device(getattr(ufunc, method), computes=True)(*arguments, **options)
 
     def __array_function__(self, function, kinds, arguments, options):
         return globals()[function.__name__](*arguments, **options)
 
     def __dlpack_device__(self):
-        return 2, 0
+        return 2, self.ordinal
 
     def __dlpack__(self, **options):
         return self
 
+    @property
+    def __cuda_array_interface__(self):
+        return self._values.__array_interface__ | {"version": 3, "stream": None, "array": self}
+
 
 def empty(shape, dtype="float64"):
-    return ndarray(card.allocate(shape, dtype))
+    return ndarray(current_card().allocate(shape, dtype))
 
 
 def asarray(values, order=None):
-    if isinstance(values, ndarray):
-        return values.copy() if order == "C" and not values.flags.c_contiguous else values
-    return _wrap(np.array(values, order=order or "K"))
+    """Of all the functions, only this one copies between cards."""
+    if not hasattr(values, "__cuda_array_interface__"):
+        result = _wrap(np.array(values, order=order or "K"))
+        current_card().uploaded_bytes += result.nbytes
+        return result
+    values = values.__cuda_array_interface__["array"]
+    if values.ordinal != Device().id or (order == "C" and not values.flags.c_contiguous):
+        return _wrap(values._values.copy(order or "K"))
+    return values
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
 
 
 def from_dlpack(values):
     return values.__dlpack__()
 
 
-ARRAY_FUNCTIONS = (
-    *("argsort", "ascontiguousarray", "bincount", "cumsum", "take", "nan_to_num"),
-    *("arange", "concatenate", "copyto", "count_nonzero", "flatnonzero", "full", "isfinite"),
-    *("isnan", "ones", "repeat", "searchsorted", "sort", "stack", "unique", "where", "zeros"),
-)
-globals().update({name: _on_device(getattr(np, name)) for name in ARRAY_FUNCTIONS})
+_MOVES = "take arange copyto full ones repeat zeros"
+_COMPUTES = "argsort bincount count_nonzero flatnonzero isfinite isnan nan_to_num searchsorted"
+for _name in _MOVES.split():
+    globals()[_name] = _on_device(getattr(np, _name))
+for _name in [*_COMPUTES.split(), "sort", "unique", "where"]:
+    globals()[_name] = _on_device(getattr(np, _name), computes=True)
+concatenate, stack = (_on_device(_joining(function)) for function in (np.concatenate, np.stack))
 
 
-class _Context:
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        pass
-
-    def synchronize(self):
-        card.wait()
-
-
-class Device(_Context):
-    compute_capability = "75"
-
-    def __init__(self, ordinal=0):
-        self.id = ordinal
-        self.attributes = {
-            "MultiProcessorCount": 2,
-            "MaxThreadsPerMultiProcessor": 256,
-            "MaxSharedMemoryPerMultiprocessor": 65536,
-        }
-
-    @property
-    def mem_info(self):
-        return card.total_bytes - card.live_bytes, card.total_bytes
-
-
-class Stream(_Context):
-    ptr = 0
-
-    def __init__(self, non_blocking=False):
-        self._can_capture = non_blocking
-
-    def begin_capture(self):
-        assert self._can_capture
-        card.capture = []
-
-    def end_capture(self):
-        launches, card.capture = card.capture, None
-
-        def launch(stream):
-            for each in launches:
-                each()
-
-        return SimpleNamespace(launch=launch)
-
-
-class Event(_Context):
-    def record(self):
-        self.time = time.perf_counter()
+def _pointer_attributes(address):
+    return SimpleNamespace(device=next(n for n, c in enumerate(machine.cards) if c.holds(address)))
 
 
 cuda = SimpleNamespace(
     Device=Device,
-    Event=Event,
-    Stream=Stream,
-    get_current_stream=Stream,
+    Event=driver.Event,
+    Stream=driver.Stream,
+    alloc_pinned_memory=bytearray,
+    get_current_stream=driver.Stream,
     get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
-    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    memory=SimpleNamespace(OutOfMemoryError=driver.OutOfMemoryError),
     runtime=SimpleNamespace(
-        getDeviceCount=lambda: 1,
-        getDeviceProperties=lambda ordinal: {"name": b"emulator", "uuid": card.uuid},
+        CUDARuntimeError=driver.CUDARuntimeError,
+        getDeviceCount=lambda: len(machine.cards),
+        getDeviceProperties=lambda n: {"name": b"emulator", "uuid": machine.cards[n].uuid},
+        pointerGetAttributes=_pointer_attributes,
     ),
 )
-
-_kernels = []
-
-
-def register_kernel(kernel, signature, block_size, capability):
-    """Stands in for the compiler: the "cubin" is a place in a list."""
-    _kernels.append((kernel, signature, block_size))
-    return str(len(_kernels) - 1).encode()
-
-
-class RawModule:
-    def __init__(self, *, path):
-        self._kernel = _kernels[int(Path(path).read_bytes())]
-
-    def get_function(self, name):
-        assert name == self._kernel[0].name
-        return _RawKernel(*self._kernel)
-
-
-class _RawKernel:
-    max_dynamic_shared_size_bytes = 48 * 1024
-
-    def __init__(self, kernel, signature, block_size):
-        self._identity = kernel, signature, block_size
-        self._thread = compile_thread(kernel, signature)
-
-    def __call__(self, grid, block, parameters, shared_mem=0):
-        (n_blocks,), (block_size,) = grid, block
-        if not (0 < n_blocks < 2**31 and 0 < block_size <= min(self._identity[2], 1024)):
-            raise KernelFault(f"cannot launch {n_blocks} blocks of {block_size}")
-        if not shared_mem <= self.max_dynamic_shared_size_bytes <= 65536:
-            raise KernelFault(f"cannot launch with {shared_mem} bytes of shared memory")
-        if len(parameters) > 512:
-            raise KernelFault("parameters are limited to 4 KB")
-        words, arrays = [], []
-        for parameter in parameters:
-            if isinstance(parameter, ndarray):
-                words += parameter._values.ctypes.data, parameter.size
-                arrays.append(weakref.ref(parameter))
-            else:
-                convert = {np.int64: int, np.float64: float_bits}[type(parameter)]
-                words.append(convert(parameter))
-        packed = np.array(words, np.int64)
-
-        def run():
-            if any(array() is None for array in arrays):
-                raise KernelFault("a graph was launched after one of its arrays was freed")
-            card.launched.add(self._identity)
-            run_grid(self._thread, packed.ctypes.data, n_blocks, block_size, shared_mem, card.order)
-
-        run() if card.capture is None else card.capture.append(run)
 
 
 def fake_nccl():
