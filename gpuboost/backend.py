@@ -1,27 +1,32 @@
-"""Choosing a device, and telling where an array lives. Nothing here touches a GPU unasked."""
+"""Choosing a device. Nothing here touches a GPU unasked."""
 
+import glob
 import os
+import shutil
 import sys
+import threading
 import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import joblib
-import numpy as np
 
 from .device_names import DEVICES, is_device
 from .kernels.cpu.device import CpuDevice
 from .kernels.device import Array, Device
-from .kernels.portable.sums import copy_values
+
+if TYPE_CHECKING:
+    from .kernels.cuda.device import CudaDevice
 
 __all__ = ["Array", "Device"]  # the interface is defined with the kernels
 
 # With device="auto", a host table of fewer cells than this stays on the CPU.
 SMALLEST_GPU_TABLE = 2_000_000
 
-_DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
     "shows CUDA 12. Or pass device='cpu', which builds the same model."
@@ -30,59 +35,11 @@ _INSTALL = (
 
 # Set by work that needs a special device wherever one is chosen, such as listing kernels.
 forced_device: ContextVar[Callable[[], Device] | None] = ContextVar("forced_device", default=None)
+_unexplained = threading.Lock()  # taken for good by the first warning about an idle card
 
 
 class NoUsableGPUError(RuntimeError):
     """A GPU was asked for, and something that it needs is missing."""
-
-
-def gpu_of(values: Any) -> int | None:
-    """The number of the card that holds these values, or None for the host."""
-    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack_device__"):
-        return None
-    kind, ordinal = values.__dlpack_device__()
-    return int(ordinal) if kind in _DLPACK_CUDA else None
-
-
-def as_array(values: Any) -> Array:
-    """A NumPy or CuPy array, wherever the values already are."""
-    if getattr(values, "requires_grad", False):
-        values = values.detach()
-    ordinal = gpu_of(values)
-    if ordinal is not None:
-        with open_gpu(ordinal) as device:
-            # The values may still be being written, on a stream that nobody has named.
-            device.xp.cuda.Device(ordinal).synchronize()
-            return device.xp.from_dlpack(values)
-    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
-        return np.from_dlpack(values)
-    return np.asarray(values)
-
-
-def as_float64(array: Array) -> Array:
-    """Where the array is. CuPy's own cast would flush subnormal float32 values to zero."""
-    ordinal = gpu_of(array)
-    if ordinal is None or array.dtype == np.float64:
-        return array.astype(np.float64, copy=False)
-    with open_gpu(ordinal) as device:
-        if array.dtype != np.float32:
-            return array.astype(np.float64)
-        source, out = device.put(array), device.xp.empty(array.shape, "float64")
-        device.over_items(copy_values, out.size, source, out, out.size)
-        return out
-
-
-def array_module(array: Array) -> Any:
-    return np if gpu_of(array) is None else sys.modules["cupy"]
-
-
-def to_host(array: Array) -> np.ndarray:
-    return np.asarray(array if gpu_of(array) is None else array.get())
-
-
-def place(array: Array, device: Device) -> Array:
-    """The array on a device, from wherever it is."""
-    return device.put(to_host(array) if device.xp is np else array)
 
 
 @lru_cache(1)
@@ -100,7 +57,7 @@ def count_threads(n_jobs: int | None) -> int:
     return int(max(cores + 1 + n_jobs, 1) if n_jobs < 0 else min(n_jobs, cores))
 
 
-def open_gpu(ordinal: int) -> Device:
+def open_gpu(ordinal: int) -> "CudaDevice":
     try:
         import cupy
     except ImportError as error:
@@ -120,12 +77,38 @@ def open_gpu(ordinal: int) -> Device:
         compiler.check_toolchain()
     except ImportError as error:
         raise NoUsableGPUError(f"A GPU needs numba-cuda, but: {error}. {_INSTALL}") from error
-    if device.capability_of(ordinal) < device.OLDEST_CAPABILITY:
+    try:
+        if device.capability_of(ordinal) >= device.OLDEST_CAPABILITY:
+            return device.CudaDevice(ordinal)
+    except cupy.cuda.runtime.CUDARuntimeError as error:
         raise NoUsableGPUError(
-            f"cuda:{ordinal} has compute capability {device.capability_of(ordinal)}, and gpuboost "
-            f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
-        )
-    return device.CudaDevice(ordinal)
+            f"cuda:{ordinal} cannot be used ({error}). Another process may hold the card or its "
+            "memory; `nvidia-smi` shows which."
+        ) from error
+    raise NoUsableGPUError(
+        f"cuda:{ordinal} has compute capability {device.capability_of(ordinal)}, and gpuboost "
+        f"needs {device.OLDEST_CAPABILITY} (a T4) or newer. Pass device='cpu'."
+    )
+
+
+def _has_card() -> bool:
+    """As far as can be told with no CUDA library. A card that the user has hidden does not count."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
+        return False
+    with suppress(AttributeError, KeyError, RuntimeError):
+        return bool(sys.modules["cupy"].cuda.runtime.getDeviceCount())
+    in_wsl = os.path.exists("/dev/dxg") and shutil.which("nvidia-smi")
+    return bool(glob.glob("/dev/nvidia[0-9]*") or in_wsl)
+
+
+def gpu_if_usable(ordinal: int) -> Device | None:
+    """For work that the CPU does to the same bits. An idle card is explained, once."""
+    try:
+        return open_gpu(ordinal)
+    except NoUsableGPUError as error:
+        if _has_card() and _unexplained.acquire(blocking=False):
+            warnings.warn(f"gpuboost is using the CPU, and not the GPU. {error}", stacklevel=2)
+    return None
 
 
 def check_device(request: Any) -> None:
@@ -141,9 +124,5 @@ def choose_device(request: str, n_jobs: int | None, n_cells: int, home: int | No
         return open_gpu(int(request.partition(":")[2] or home or 0))
     if request == "auto" and home is not None:
         return open_gpu(home)
-    if request == "auto" and n_cells >= SMALLEST_GPU_TABLE:
-        try:
-            return open_gpu(0)
-        except NoUsableGPUError:
-            pass
-    return CpuDevice(count_threads(n_jobs))
+    card = gpu_if_usable(0) if request == "auto" and n_cells >= SMALLEST_GPU_TABLE else None
+    return card or CpuDevice(count_threads(n_jobs))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .backend import as_array, choose_device, gpu_of
+from .arrays import as_array, as_float64, gpu_of
+from .backend import choose_device
 from .kernels.formulas import elementary
 from .kernels.linking import Function, Variant
 from .kernels.portable import gradients
@@ -15,7 +16,7 @@ def _apply(function: Function, values: Any) -> Any:
         return float(function(float(values)))  # type: ignore[arg-type]
     array = as_array(values)
     with choose_device("auto", 1, 0, gpu_of(array)) as device:
-        source = device.put(array.astype(np.float64, copy=False))
+        source = device.put(as_float64(array))
         out = device.xp.empty(source.shape, "float64")
         kernel = Variant(gradients.transform_values, ((gradients.transform, function),))
         device.over_items(kernel, source.size, source, source.size, out)

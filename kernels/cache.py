@@ -35,5 +35,5 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
     with suppress(OSError):  # a read-only cache costs time and nothing else
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with write_atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-            archive.writestr(key, code)
+            archive.writestr(key, code, zipfile.ZIP_DEFLATED)
     return code

@@ -45,7 +45,6 @@ class Tuning(NamedTuple):
     shortest_run: int  # the fewest rows worth a histogram work item of their own
     sums_in_runs: bool  # dense histograms need their runs planned, as sparse ones always do
     narrow_rows: int  # the most that get a narrow slot; -1 for none
-    fills_zero_bins: bool  # of sparse columns, in their slots; else each search works them out
     chunk_size: int  # rows in one partition work item
     list_size: int  # and in one that lists the sample
     sparse_run: int  # rows in one work item of a sparse histogram

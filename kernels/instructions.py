@@ -4,6 +4,7 @@ Each function is the typing half of a Numba intrinsic. The CPU and CUDA compiler
 their own `intrinsic` decorator.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,26 @@ def _either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return choice
 
     return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+def _call_guarded(typing: Any, function: Any, first: Any, second: Any) -> Any:
+    call = function.get_call_type(typing, (first, second), {})
+    kinds = call.return_type
+    if not (isinstance(kinds, types.BaseTuple) and len(kinds) == 2):
+        raise TypeError(f"A scalar_loss must return a gradient and a hessian, not {kinds}.")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        compiled = function.dispatcher.overloads[call.args]
+        context.add_linking_libs([compiled.library])
+        status, pair = context.call_internal_no_propagate(builder, compiled.fndesc, call, args[1:])
+        values = [
+            context.cast(builder, builder.extract_value(pair, at), kind, types.float64)
+            for at, kind in enumerate(kinds)
+        ]
+        values = [builder.select(status.is_error, each.type(math.nan), each) for each in values]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(types.float64, 2)(function, first, second), generate
 
 
 def _atomic(operation: str) -> Callable[..., Any]:
@@ -107,6 +128,7 @@ def common_intrinsics(intrinsic: Callable[..., Any]) -> dict[Any, Any]:
         scalars.float_bits: _float_bits,
         scalars.bits_float: _bits_float,
         scalars.either: _either,
+        scalars.call_guarded: _call_guarded,
         team.atomic_add: _atomic("add"),
         team.atomic_max: _atomic("max"),
         team.typed_like: _typed_like,

@@ -144,6 +144,6 @@ def _source_digest() -> str:
 def cache_key(kernel: Variant, signature: Signature, *toolchain: str) -> str:
     """A name that changes with any kernel source, the variant, the types or the toolchain."""
     functions = [kernel.function, *(function for swap in kernel.swaps for function in swap)]
-    parts = [(f.__module__, f.__qualname__, f.__code__.co_code) for f in functions]
+    parts = [(f.__module__, f.__qualname__, f.__code__.co_firstlineno) for f in functions]
     text = repr((_source_digest(), parts, signature, toolchain))
     return f"{kernel.name}_{hashlib.sha256(text.encode()).hexdigest()[:24]}"

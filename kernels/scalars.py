@@ -4,6 +4,7 @@ Kernels see raw pointers, not arrays. Numba sign-extends a narrow index, so an i
 memory goes through `int64`. Signed overflow is undefined, so hashing is done in `uint64`.
 """
 
+import math
 import struct
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
@@ -36,6 +37,16 @@ def bits_float(bits: int) -> float:
 def either(condition: bool, if_true: int, if_false: int) -> int:
     """A choice that cannot be predicted, and so is never compiled to a branch."""
     return if_true if condition else if_false
+
+
+def call_guarded(
+    function: Callable[[float, float], tuple[float, float]], first: float, second: float
+) -> tuple[float, float]:
+    """Two floats, which are NaN if the function raises. A kernel itself must never do that."""
+    try:
+        return function(first, second)
+    except Exception:
+        return math.nan, math.nan
 
 
 def quotient(count: int, size: int) -> int:

@@ -7,6 +7,7 @@ from gpuboost.backend import NoUsableGPUError, open_gpu
 # NVIDIA ships no compiler for macOS. Everywhere else, a missing one is a failure.
 if sys.platform == "darwin":
     collect_ignore = ["test_compilation.py", "test_emulator.py", "test_benchmarks.py"]
+    collect_ignore += ["test_ptx_machine.py"]
 
 
 def pytest_collection_modifyitems(items):
@@ -27,8 +28,8 @@ def has_card():
 @pytest.fixture
 def emulator(has_card):
     """The emulator's CuPy, for tests of what only it can observe."""
-    if has_card or sys.platform == "darwin":
-        pytest.skip("the emulator runs on Linux and Windows machines with no card")
+    if has_card or sys.platform != "linux":
+        pytest.skip("the emulator runs on Linux machines with no card")
     from .emulator import emulated_card
 
     with emulated_card() as module:

@@ -1,55 +1,74 @@
 """The benchmarks' own logic. Nothing here asserts a time."""
 
+import json
 import sys
+from collections import Counter
 
 import numpy as np
+import pytest
 
-from benchmarks import first_card, fit, layouts, profile, suite
-from benchmarks.first_card import Step
+from benchmarks import fit, suite
+from benchmarks.gpu import card, count, estimate, profile, sweep
+from benchmarks.gpu.card import Step
 from benchmarks.workloads import Workload
-from gpuboost import GPUBoostRegressor
 
-TINY = Workload.parse("600x5,depth=3,rounds=2")
+TINY = "600x5,depth=3,rounds=2"
 
 
-def test_first_card_reports_every_step(cupy, capsys):
+def test_every_step_on_a_card_is_reported_as_it_ends(tmp_path):
+    slow = "import time; print('so far'); time.sleep(60)"
     steps = [
         Step("bad", 30, [sys.executable, "-c", "raise SystemExit(3)"]),
-        Step("slow", 0.2, [sys.executable, "-c", "import time; time.sleep(60)"]),
+        Step("slow", 2, [sys.executable, "-c", slow]),
         Step("absent", 30, ["no-such-sanitizer"]),
         Step("good", 30, [sys.executable, "-c", ""]),
     ]
-    assert first_card.main(steps) == 1
-    summary = capsys.readouterr().out
+    assert card.run_steps(steps, tmp_path) == 1
+    summary = (tmp_path / "summary.txt").read_text()
     for line in "bad: failed with status 3", "slow: stopped", "absent: not run", "good: passed":
         assert line in summary
-    assert first_card.main(steps[-1:]) == 0
-    assert sum(step.seconds for step in first_card.STEPS) < 8 * 60
+    assert (tmp_path / "slow.txt").read_text() == "so far\n"
+    assert card.run_steps(steps[-1:], tmp_path) == 0
+    assert sum(step.seconds for step in card.own_steps(tmp_path, False)) < 8 * 60
 
 
-def test_first_card_refuses_to_run_with_no_card(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", None)
-    assert first_card.main() == 2
+def test_kernels_are_timed_beside_their_estimates(emulator, capsys, tmp_path):
+    assert count.main([TINY, "--json"]) == 0
+    (tmp_path / f"{TINY}.json").write_text(text := capsys.readouterr().out)
+    for stage in json.loads(text).values():
+        assert stage["same_bits"] is True
+        assert 0 < stage["distinct_sectors"] <= stage["sectors"]
+        assert stage["launches"] < stage["path"] < stage["instructions"]
+    profile.main([TINY, "--counts", str(tmp_path), "--copy-bytes", "4096"])
+    rows = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines()]
+    guesses = {row[0].strip(): row[2].strip() for row in rows if row}
+    assert all(int(guesses[name]) > 0 for name in ("partition", "add_trees", "add_contributions"))
 
 
-def test_profile_lists_the_kernels(device, capsys):
-    profile.report(TINY, device, copy_bytes=1 << 16)
-    rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith("% |")]
-    assert len(rows) == 10
+def test_an_estimate_is_the_largest_cost():
+    counts = Counter(distinct_sectors=10**9, instructions=10**6)
+    rates = estimate.RATES["h100"]
+    [(seconds, limit)] = estimate.estimate([("k", counts)] * 2, rates).values()
+    assert (seconds, limit) == (pytest.approx(64e9 / rates.bytes_per_second), "memory")
+    counts["float64"] = 10**10
+    assert estimate.estimate([("k", counts)], rates)["k"][1] == "instructions"
 
 
-def test_bytes_are_counted_from_the_trees():
-    column = np.arange(8.0)
-    model = GPUBoostRegressor(n_estimators=1, max_depth=2).fit(column[:, None], column > 1)
-    moved = profile.count_bytes(model, Workload(8, 1, depth=2, rounds=1))
-    assert moved["partition"] == 8 * 17
-    assert moved["build_histograms"] == (8 + 2) * 40 + 2 * 4096
+@pytest.mark.parametrize(
+    ("work", "most"),
+    [("depth=8", 40), ("subsample=0.5", 40), ("n_classes=7", 80), ("leaves=255", 150)],
+)
+def test_launches_in_a_round(emulator, work, most):
+    [(_, same_bits, counters)] = count.count(count.parse(f"4000x4,{work}"), ["fit"])
+    names = [name for name, _ in counters.launches]
+    assert same_bits
+    assert names[::-1].index("start_round") < most
 
 
-def test_candidate_layouts_build_the_same_model(cupy, capsys):
-    layouts.report(TINY)
-    models = [line.split("|")[3] for line in capsys.readouterr().out.splitlines()[-2:]]
-    assert models[0] == models[1]
+def test_the_sweep_tries_other_tunings(cupy, capsys, monkeypatch):
+    monkeypatch.setattr(sweep, "REPEATS", 1)
+    sweep.main([TINY, "--rows", "100"])
+    assert "| fit | keeps_gradients |" in capsys.readouterr().out
 
 
 def test_the_suite_runs_as_many_rounds_as_match_a_peers_loss():

@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.cli import doctor, sources
 from gpuboost.cli.main import app
 from gpuboost.cli.writing import write_batches
+from gpuboost.estimators import precompile
 
 ROOT = Path(__file__).parent.parent
 
@@ -316,10 +318,13 @@ def test_doctor_fails_for_a_card_that_cannot_be_used(monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA ships no compiler for macOS")
 def test_doctor_compiles_for_the_cards_named(monkeypatch):
-    asked = []
-    monkeypatch.setattr("gpuboost.estimators.precompile.precompile", lambda c: asked.extend(c) or 7)
-    assert json.loads(run("doctor", "--compile", "75,8.9,100", "--json").stdout)["cubins"] == 7
-    assert asked == [(7, 5), (8, 9), (10, 0)]
+    jobs = list(islice(precompile._jobs(), 1))
+    monkeypatch.setattr(precompile, "_jobs", lambda: jobs)
+    precompile.list_kernels(True)  # with the CPU's kernels loaded, the new cache gets only cubins
+    monkeypatch.setenv("GPUBOOST_CACHE_DIR", "cache")
+    n_cubins = json.loads(run("doctor", "--compile", "9.0", "--json").stdout)["cubins"]
+    assert n_cubins == len(list(Path("cache").glob("*.zip"))) > 15
+    assert any(Path("cache").glob("add_trees_*"))
     assert "75 up" in error_of("doctor", "--compile", "T4")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.sass import launched_kernels, read_cubin
+from benchmarks.gpu.sass import launched_kernels, read_cubin
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, kernels
 from gpuboost.estimators.precompile import list_kernels
 from gpuboost.kernels.cuda import compiler, workarounds
@@ -19,6 +19,7 @@ from gpuboost.kernels.formulas.elementary import exp
 from gpuboost.kernels.linking import Variant, flatten
 from gpuboost.kernels.portable.sums import clear
 
+from .emulator.driver import ptx_for
 from .tables import make_frame
 
 FUSABLE = re.compile(r"\b(?:fma|mad)\.[\w.]*f(?:32|64)|\.approx|\b(?:add|sub|mul)\.f(?:32|64)")
@@ -53,7 +54,7 @@ def test_the_small_cases_launch_every_kernel(launched):
 def test_every_kernel_compiles_cleanly(launched, capability):
     faults = []
     for kernel, signature, block_size in launched:
-        ptx = compiler.compile_ptx(kernel, signature, block_size, capability)
+        ptx = ptx_for(kernel, signature, block_size, capability)
         listing = read_cubin(compiler.assemble(ptx, capability))
         parameters = re.search(rf"\.entry {kernel.name}\((.*?)\)", ptx, re.DOTALL)[1]
         checks = {
@@ -106,7 +107,9 @@ def test_the_cubin_cache_is_reused_and_survives_damage(tmp_path, monkeypatch):
     request = Variant(clear), flatten((np.zeros(2, np.int64), 2), []), 256, (8, 0)
     cubin = compiler.cubin_for(*request)
     [entry] = (tmp_path / "cache").iterdir()
-    entry.write_bytes(entry.read_bytes().replace(b"ELF", b"XXX"))
+    damaged = bytearray(entry.read_bytes())
+    damaged[len(damaged) // 2] ^= 0xFF
+    entry.write_bytes(damaged)
     assert compiler.cubin_for(*request)[:4] == cubin[:4] == b"\x7fELF"
     monkeypatch.setattr(compiler, "compile_ptx", None)
     assert compiler.cubin_for(*request)[:4] == b"\x7fELF"
@@ -114,8 +117,11 @@ def test_the_cubin_cache_is_reused_and_survives_damage(tmp_path, monkeypatch):
 
 def test_precompiling_covers_a_default_fit_on_a_frame(emulator):
     frame, y = make_frame(200)
-    GPUBoostClassifier(early_stopping_rounds=1, learning_rate=1, max_depth=1, device="cuda").fit(
+    GPUBoostClassifier(early_stopping_rounds=1, learning_rate=1, max_depth=3, device="cuda").fit(
         frame, y > 6
     )
     GPUBoostRegressor(n_estimators=1, max_depth=2, device="cuda").fit(frame, y)
-    assert emulator.card.launched <= list_kernels()
+    GPUBoostClassifier(n_estimators=1, device="cuda").fit(frame, y.round() % 3)
+    listed = list_kernels(has_fast_float64=True)
+    assert emulator.card.launched <= listed
+    assert not any(".cpu." in kernel.function.__module__ for kernel, _, _ in listed)

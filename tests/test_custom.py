@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, exp, load_model, log, scalar_loss
-from gpuboost.backend import to_host
+from gpuboost.arrays import to_host
 
 from .tables import make_rows
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from contextlib import ExitStack
 
 import dask
@@ -21,6 +22,7 @@ from distributed import Client, LocalCluster
 import gpuboost
 from gpuboost.cli.main import app
 from gpuboost.dask import GPUBoostClassifier, GPUBoostRegressor, WorkerError
+from gpuboost.dask.transport import WorkerPeers
 
 from .tables import make_frame, make_rows
 
@@ -237,6 +239,12 @@ def test_the_command_line_trains_on_the_cluster(client, tmp_path):
     assert json.loads(runs[0].stdout) == json.loads(runs[1].stdout)
 
 
+def gather_by_dask(values):
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    peers = next(f.f_locals["self"] for f in frames if f.f_code is WorkerPeers.combine.__code__)
+    return peers.gather(values)
+
+
 def emulate(own_cards, dask_worker):
     from .emulator import emulated_card
 
@@ -244,8 +252,7 @@ def emulate(own_cards, dask_worker):
     cupy = dask_worker.emulation.enter_context(emulated_card())
     if own_cards:
         cupy.card.uuid = dask_worker.address.encode()
-        cupy.card.n_reductions = 0
-        sys.modules["cupy.cuda.nccl"] = cupy.fake_nccl()
+        sys.modules["cupy.cuda.nccl"] = cupy.fake_nccl(gather_by_dask)
 
 
 @pytest.mark.parametrize("own_cards", [False, True], ids=["through the host", "nccl"])
@@ -257,8 +264,7 @@ def test_emulated_cards_on_the_workers(client, emulator, own_cards):
             client, LAYOUTS["three"], "GPUBoostRegressor", settings, y=Y, sample_weight=WEIGHTS
         )
         assert remote.device_ == "cuda:0"
-        if own_cards:
-            assert all(client.run(lambda: sys.modules["cupy"].card.n_reductions).values())
+        assert remote.transport_ == ("nccl" if own_cards else "dask")
     finally:
         client.run(lambda dask_worker: dask_worker.emulation.close())
 

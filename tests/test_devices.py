@@ -39,8 +39,8 @@ def test_cuda_with_no_cupy_says_how_to_install(monkeypatch):
 
 
 def test_cuda_with_no_usable_card_says_what_is_missing(emulator):
-    with pytest.raises(RuntimeError, match="no cuda:1: this process sees 1"):
-        GPUBoostRegressor(device="cuda:1").fit(X, Y)
+    with pytest.raises(RuntimeError, match="no cuda:2: this process sees 2"):
+        GPUBoostRegressor(device="cuda:2").fit(X, Y)
     old = mock.patch.object(emulator.Device, "compute_capability", "61")
     with old, pytest.raises(RuntimeError, match="compute capability"):
         GPUBoostRegressor(device="cuda").fit(X, Y)

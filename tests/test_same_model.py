@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor, backend
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, arrays, backend
 from gpuboost.kernels.cpu.device import CpuDevice
 from gpuboost.training import booster
 
@@ -52,7 +52,7 @@ def random_case(seed, row_counts):
 def outcome(model, X, y, weights, **changes):
     model.set_params(**changes)
     model.fit(X, y, weights, eval_set=[(X, y)], sample_weight_eval_set=[weights])
-    scores = backend.to_host(raw_scores(model, X))
+    scores = arrays.to_host(raw_scores(model, X))
     nodes = model.trees_to_dataframe().to_csv()
     return model.fingerprint(), scores.tobytes(), model.evals_result_, nodes
 

@@ -1,14 +1,42 @@
-"""Check the CUDA backend on a card in under eight minutes: parity, sanitizers, kernel times."""
+"""Check and time the CUDA backend on a card in under eight minutes, or time the peers there.
 
+Run it from a checkout. It needs only the standard library until it has unpacked `pack`'s wheels.
+"""
+
+import argparse
+import os
+import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
-from gpuboost.backend import NoUsableGPUError, open_gpu
+ROOT = Path(__file__).parents[2]
+SITE = Path(tempfile.gettempdir(), f"gpuboost-wheels-{os.getuid()}")  # it outlasts one command
+PARITY_TESTS = "card", "same_model", "properties", "devices", "custom", "sparse", "shap"
+COUNTED = "2000000x28,rounds=2", "1000000x100,rounds=2", "200000x30,depth=6,rounds=2"
+LARGE = "10000000x100,rounds=20", "11000000x28,rounds=20"
+SWEPT = (
+    "2000000x28,rounds=50",
+    "200000x30,depth=6",
+    "1000000x100,rounds=20,subsample=0.5",
+    "200000x54,rounds=10,n_classes=7",
+    "500000x28,rounds=10,leaves=255",
+)
+BESIDE_PEERS = (
+    "200000x30,depth=6",
+    "500000x54,n_classes=7",
+    "11000000x28",
+    "10000000x100",
+    "400000x2000",
+    "10000000x100,subsample=0.5",
+)
+SANITIZER = "nvidia/*/bin/compute-sanitizer"
+REHEARSED = "600x5,depth=3,rounds=2"
 
 
 class Step(NamedTuple):
@@ -17,65 +45,103 @@ class Step(NamedTuple):
     command: list[str]
 
 
-def _python(*arguments):
-    return [sys.executable, "-m", *arguments]
-
-
-def _sanitize(tool):
-    options = ["--tool", tool, "--error-exitcode", "1"]
-    return ["compute-sanitizer", *options, *_python("benchmarks.small_cases")]
-
-
-STEPS = [
-    Step("Compile and compare small cases", 70, _python("benchmarks.small_cases")),
-    Step("Parity tests", 170, _python("pytest", "-q", "-n", "4", "-m", "cuda")),
-    Step("memcheck", 50, _sanitize("memcheck")),
-    Step("racecheck", 70, _sanitize("racecheck")),
-    Step(
-        "Kernel times",
-        75,
-        _python(
-            "benchmarks.profile",
-            "10000000x100,rounds=20",
-            "11000000x28,rounds=20",
-            "200000x30,depth=6",
+def own_steps(pack, rehearses):
+    python = [sys.executable, "-m", *["tests.emulator"] * rehearses]
+    small = [*python, "benchmarks.gpu.small_cases"]
+    # A sanitizer that comes with the machine suits its driver best.
+    sanitizer = shutil.which("compute-sanitizer") or next(
+        (str(path) for folder in (SITE, *sys.path) for path in Path(folder).glob(SANITIZER)),
+        "compute-sanitizer",
+    )
+    sanitize = [sanitizer, "--error-exitcode", "1", *["--require-cuda-init", "no"] * rehearses]
+    tests = [f"tests/test_{name}.py" for name in PARITY_TESTS]
+    pytest = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "-n", str(min(os.cpu_count(), 8))]
+    timed = [REHEARSED, "--copy-bytes", "4096"] if rehearses else [*COUNTED, *LARGE]
+    swept = [REHEARSED, "--rows", "100"] if rehearses else SWEPT
+    return [
+        Step("one-fit", 30, [*small, "1"]),
+        Step("parity", 150, [*pytest, *tests]),
+        Step(
+            "kernel-times", 90, [*python, "benchmarks.gpu.profile", *timed, "--counts", str(pack)]
         ),
-    ),
-    Step("Histogram layouts", 30, _python("benchmarks.layouts", "11000000x28,rounds=20")),
-]
+        Step("sweep", 80, [*python, "benchmarks.gpu.sweep", *swept]),
+        Step("memcheck", 50, [*sanitize, "--tool", "memcheck", *small]),
+        Step("racecheck", 70, [*sanitize, "--tool", "racecheck", *small]),
+    ]
 
 
-def run_step(step):
+def peer_steps(rehearses):
+    fit = [sys.executable, "-m", "benchmarks.fit", "--device", "cpu" if rehearses else "cuda"]
+    return [Step(work, 90, [*fit, work]) for work in ([REHEARSED] if rehearses else BESIDE_PEERS)]
+
+
+def unpack(folder):
+    SITE.mkdir(mode=0o700, exist_ok=True)
+    if SITE.stat().st_uid != os.getuid():
+        raise PermissionError(f"{SITE} belongs to another user.")
+    for wheel in folder.glob("*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            for member in archive.infolist():
+                Path(archive.extract(member, SITE)).chmod(0o755)
+    if (folder / "cubins").is_dir():
+        shutil.copytree(folder / "cubins", SITE / "cubins", dirs_exist_ok=True)
+
+
+def run_step(step, log, environment):
+    """Its output goes to the log as it comes."""
     try:
-        process = subprocess.Popen(step.command, cwd=Path(__file__).parent.parent)
+        process = subprocess.Popen(
+            step.command, cwd=ROOT, env=environment, stdout=log, stderr=log, start_new_session=True
+        )
     except FileNotFoundError:
         return f"not run: {step.command[0]} is not on the PATH"
     try:
         status = process.wait(step.seconds)
     except subprocess.TimeoutExpired:
-        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-            each.kill()
+        os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         return f"stopped at its limit of {step.seconds:g} s"
     return f"failed with status {status}" if status else "passed"
 
 
-def main(steps=STEPS):
+def run_steps(steps, out):
     """Run every step, whatever becomes of the others. Returns the exit status."""
-    try:
-        card = open_gpu(0).xp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    except NoUsableGPUError as error:
-        print(error, file=sys.stderr)
-        return 2
+    path = os.pathsep.join(filter(None, [str(SITE), os.environ.get("PYTHONPATH")]))
+    environment = {"GPUBOOST_CACHE_DIR": str(SITE / "cubins"), **os.environ}
+    environment |= {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1"}
+    out.mkdir(parents=True, exist_ok=True)
     outcomes = []
     for step in steps:
-        print(f"\n== {step.title}", flush=True)
         started = time.monotonic()
-        outcomes.append((step.title, run_step(step), time.monotonic() - started))
-    print(f"\n== Summary for {card}")
-    for title, outcome, seconds in outcomes:
-        print(f"{title}: {outcome} ({seconds:.0f} s)")
-    return int(any(outcome != "passed" for _, outcome, _ in outcomes))
+        with (out / f"{step.title.replace(',', '_').replace('=', '-')}.txt").open("w") as log:
+            outcomes.append(run_step(step, log, environment))
+        line = f"{step.title}: {outcomes[-1]} ({time.monotonic() - started:.0f} s)"
+        print(line, flush=True)
+        with (out / "summary.txt").open("a") as summary:
+            print(line, file=summary)
+    return int(any(outcome != "passed" for outcome in outcomes))
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="a folder for the results")
+    parser.add_argument("--pack", type=Path, default=ROOT / ".card", help="what `pack` wrote")
+    parser.add_argument("--peers", type=Path, help="time the peers whose wheels are in this folder")
+    parser.add_argument("--only", nargs="+", metavar="STEP")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="on the emulator, with small tables"
+    )
+    options = parser.parse_args(arguments)
+    for folder in filter(None, (options.pack, options.peers)):
+        unpack(folder)
+    if options.peers:
+        steps = peer_steps(options.rehearse)
+    else:
+        steps = own_steps(options.pack.resolve(), options.rehearse)
+    steps = [step for step in steps if step.title in (options.only or [step.title])]
+    if options.rehearse:  # the emulator is slow, and compiles for itself
+        steps = [step._replace(seconds=10 * step.seconds) for step in steps]
+    return run_steps(steps, options.out)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from tests.emulator.ptx.cards import CARDS
 from .. import contestants
 from ..workloads import Workload, make_rows, predictor
 from .estimate import RATES, estimate
+from .profile import SHAP_ROWS
 
 STAGES = ("fit", "predict", "shap")
-SHAP_ROWS = 200
 
 
 def parse(text):

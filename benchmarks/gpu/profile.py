@@ -1,17 +1,19 @@
-"""Time each kernel of a fit, and set the bytes that it must move against the copy bandwidth."""
+"""Time each kernel of a workload, beside what `count --json` estimated for it."""
 
 import argparse
+import json
 import time
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
-from gpuboost import GPUBoostRegressor
 from gpuboost.backend import choose_device
 
-from .workloads import Workload, make_table
+from .. import contestants
+from ..workloads import Rows, Workload, make_rows, predictor
 
-SECTOR = 32
+SHAP_ROWS = 200
 
 
 def stopwatch(device, call):
@@ -51,73 +53,49 @@ def copy_bandwidth(device, n_bytes):
     return 2 * n_bytes / min(reading() for reading in readings)
 
 
-def count_bytes(model, work):
-    """What each CUDA kernel must read and write for this model's trees, if no byte moves twice.
-
-    With squared error and no weights, a node's cover is its number of sampled rows.
-    """
-    nodes = model.trees_to_dataframe()
-    cover = nodes["cover"].to_numpy()
-    parents = nodes[(nodes["left"] >= 0) & (nodes["depth"] < work.depth - 1)]
-    left = (parents.index - parents["node"] + parents["left"]).to_numpy()
-    sampled, everyone = cover[nodes["depth"] == 0].sum(), work.n_rows * work.rounds
-    summed = sampled + cover[[left, left + 1]].min(axis=0).sum()
-    stride = -(-work.n_columns // SECTOR) * SECTOR
-    listed, slot = 4 * (work.subsample < 1), 256 * 16 * work.n_columns
-    # A column-major copy has a sector to every 32 rows, of which a node holds one in 2^depth.
-    bin_bytes = SECTOR
-    if work.n_columns <= SECTOR:
-        bin_bytes = (2.0 ** parents["depth"] / work.subsample).clip(upper=SECTOR)
-    return {
-        "assign_bins": 5 * work.n_rows * work.n_columns,
-        "compute_gradients": 32 * everyone,
-        "weigh_gradients": 16 * everyone,
-        "round_gradients": (24 + listed) * sampled,
-        "build_histograms": (stride + 8) * summed + slot * (work.rounds + len(parents)),
-        "search_splits": slot * (work.rounds + 3 * len(parents)),
-        "partition": ((16 + bin_bytes) * parents["cover"]).sum(),
-        "find_leaves": (min(stride, SECTOR * work.depth) + 4) * everyone,
-        "sum_groups": (20 + listed) * sampled,
-        "add_leaf_values": 20 * everyone,
+def prepare_stages(work, device):
+    """A call for each stage, on the device's arrays, and their model. Each has run once."""
+    rows = make_rows(work, work.n_rows)
+    rows = Rows(*(device.put(part) if work.table == "array" else part for part in rows))
+    model = contestants.BUILDERS["gpuboost"](work, device.name)
+    calls = {
+        "fit": lambda: contestants.fit("gpuboost", work, model, rows),
+        "predict": lambda: getattr(model, predictor(work))(rows.X),
+        "shap": lambda: model.shap_values(rows.X[:SHAP_ROWS]),
     }
+    for call in calls.values():
+        call()
+    return calls, model
 
 
-def prepared_fit(work, device):
-    """A fit from device arrays, with its kernels loaded, and the model that it fits."""
-    X, y = map(device.put, make_table(work.n_rows, work.n_columns))
-    model = GPUBoostRegressor(
-        n_estimators=1, max_depth=work.depth, subsample=work.subsample, device=device.name
-    )
-    model.fit(X, y).set_params(n_estimators=work.rounds)
-    return (lambda: model.fit(X, y)), model
-
-
-def report(work, device_name, copy_bytes=1 << 30):
-    with choose_device(device_name, None, 0, None) as device:
-        bandwidth = copy_bandwidth(device, copy_bytes)
-        fit, model = prepared_fit(work, device)
-        whole = stopwatch(device, fit)()
+def report(work, device, estimates):
+    for stage, call in prepare_stages(work, device)[0].items():
+        whole = stopwatch(device, call)()
         with timed_kernels(device) as seconds:
-            fit()
-    moved, per_tree = count_bytes(model, work), 1000 / work.rounds
-    print(f"\n{work}; on {device.name}; copies run at {bandwidth / 1e9:,.1f} GB/s")
-    print(f"The whole fit takes {whole * per_tree:.3f} ms a tree. Launched one by one:\n")
-    print("| Kernel | ms a tree | MB a tree | Share of copy speed |\n|---|---|---|---|")
-    for name, spent in seconds.most_common():
-        traffic = " | "
-        if name in moved:
-            share = moved[name] / spent / bandwidth
-            traffic = f"{moved[name] / work.rounds / 1e6:,.1f} | {share:.0%}"
-        print(f"| {name} | {spent * per_tree:.3f} | {traffic} |", flush=True)
+            call()
+        guesses = estimates.get(stage, {}).get("kernels", {})
+        print(f"\n{stage} of {work}: {1e3 * whole:,.2f} ms. Launched one by one:\n")
+        print("| Kernel | Microseconds | Estimated for an H100 | For an L4 |\n|---|---|---|---|")
+        for name, spent in seconds.most_common():
+            h100, l4 = (guesses.get(name, {}).get(f"{c}_estimate_us", "") for c in ("h100", "l4"))
+            print(f"| {name} | {1e6 * spent:,.0f} | {h100} | {l4} |", flush=True)
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="+", help="such as 10000000x100,rounds=20")
     parser.add_argument("--device", default="cuda")
-    options = parser.parse_args()
-    for text in options.work:
-        report(Workload.parse(text), options.device)
+    parser.add_argument("--counts", type=Path, help="a folder of files called WORK.json")
+    parser.add_argument("--copy-bytes", type=int, default=1 << 30)
+    options = parser.parse_args(arguments)
+    with choose_device(options.device, None, 0, None) as device:
+        bandwidth = copy_bandwidth(device, options.copy_bytes)
+        print(f"Copies on {device.name} run at {bandwidth / 1e9:,.1f} GB/s.")
+        for text in options.work:
+            path = Path(options.counts or "", f"{text}.json")
+            report(
+                Workload.parse(text), device, json.loads(path.read_text()) if path.exists() else {}
+            )
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Small fits and predictions that between them launch every CUDA kernel in every form."""
 
+import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import scipy.sparse
 
-from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
-from gpuboost.backend import open_gpu, to_host
+from gpuboost import Checkpoint, Dataset, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+from gpuboost.arrays import to_host
+from gpuboost.backend import open_gpu
 from gpuboost.data import cutting
 
 
@@ -27,6 +30,7 @@ def cases():
     levels = np.column_stack([X[:, 0], np.arange(300) % 5, np.arange(300) % 40])
     yield GPUBoostRegressor(categorical_features=[1, 2]), levels, y, {}
     yield GPUBoostRegressor(categorical_features=[1], colsample_bynode=0.7), levels, y, {}
+    yield GPUBoostRegressor(), Dataset(X, device="cpu"), y, {}
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X * (abs(X) > 1)), y, {}
     rules = {"monotone_constraints": {0: 1}, "interaction_constraints": [[0, 1]]}
     yield GPUBoostRegressor(objective="huber", **rules), X, y, {}
@@ -47,7 +51,7 @@ def cases():
     yield GPUBoostRanker(subsample=0.6, min_child_weight=0), X, np.digitize(y, [0, 1]), queries
 
 
-def run():
+def run(n_cases=None):
     """Each case on the GPU, checked against the CPU."""
     with open_gpu(0) as device, mock.patch.object(cutting, "SAMPLE_SIZE", 200):
         with tempfile.TemporaryDirectory() as folder:
@@ -56,14 +60,14 @@ def run():
                 GPUBoostRegressor(n_estimators=1, callbacks=saving, device=name).fit(
                     [[0], [1]], [0, 1]
                 )
-        for model, X, y, options in cases():
+        for model, X, y, options in islice(cases(), n_cases):
             results = []
             resident = device.put(X) if isinstance(X, np.ndarray) else X
             for name, rows in ("cpu", X), ("cuda", resident):
-                model.set_params(n_estimators=1, max_depth=2, device=name)
+                model.set_params(n_estimators=1, max_depth=3, device=name)
                 model.fit(rows, y, eval_set=[(rows, y)], **options)
                 outputs = getattr(model, "predict_proba", model.predict)(rows), model.apply(rows)
-                outputs += (model.shap_values(rows[:40]),)
+                outputs += (model.shap_values(rows if isinstance(X, Dataset) else rows[:40]),)
                 bits = [to_host(output).tobytes() for output in outputs]
                 results.append((model.fingerprint(), model.evals_result_, bits))
             if results[0] != results[1]:
@@ -71,4 +75,4 @@ def run():
 
 
 if __name__ == "__main__":
-    run()
+    run(*map(int, sys.argv[1:]))

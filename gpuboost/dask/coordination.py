@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -49,6 +49,7 @@ class Plan(NamedTuple):
 class Result(NamedTuple):
     state: Fitted | None  # from the first worker only
     traffic: dict[str, int]
+    transport: str
 
 
 def _open_device(
@@ -64,7 +65,6 @@ def _open_device(
         side_by_side_bytes=0,
         looks_ahead=False,
         narrow_rows=-1,
-        fills_zero_bins=True,
     )
     peers.attach(device)
     return device
@@ -86,14 +86,11 @@ def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Any]]) -
     estimator = plan.estimator.set_params(
         verbose=plan.estimator.verbose if peers.rank == 0 else False
     )
-    estimator._fit_given(
-        table,
-        given,
-        sets,
-        plan.init_model,
-        _open_device(estimator, table, peers, worker.state.nthreads),
-    )
-    return Result(estimator._fitted if peers.rank == 0 else None, dict(peers.traffic))
+    with closing(peers):
+        device = _open_device(estimator, table, peers, worker.state.nthreads)
+        estimator._fit_given(table, given, sets, plan.init_model, device)
+    state = estimator._fitted if peers.rank == 0 else None
+    return Result(state, dict(peers.traffic), peers.transport)
 
 
 def _locate(client: Any, tables: list[list[Any]]) -> tuple[dict[str, Any], list[int]]:

@@ -116,6 +116,7 @@ class _Distributed(GPUBoostEstimator):
         # Workers join their targets as arrays, which have no names.
         self._fitted = results[0].state.with_target_names(column_names(given.y))
         self.traffic_ = [result.traffic for result in results]
+        self.transport_ = results[0].transport
         return self
 
     def to_local(self) -> Any:

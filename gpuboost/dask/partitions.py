@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Device, as_array, to_host
+from ..arrays import as_array, to_host
+from ..backend import Device
 from ..data import values as reading
 from ..data.examples import Given
 from ..data.numbering import Numbering

@@ -12,8 +12,10 @@ import numpy as np
 from distributed.comm import connect
 from distributed.protocol import to_serialize
 
-from ..backend import Array, Device, gpu_of
+from ..arrays import gpu_of
+from ..backend import Array, Device
 from ..kernels.peers import MAX, SUM, Peers
+from .nccl import CardGroup
 
 HANDLER = "gpuboost_deliver"
 # A larger array is reduced a slice on each peer, so that traffic does not grow with their number.
@@ -33,7 +35,6 @@ class Mailbox:
         self.connections: dict[int, asyncio.Task[Any]] = {}  # to the other peers
         self.failure: BaseException | None = None  # in sending
         self.closed = False
-        self.nccl: Any = None
 
 
 def open_mailbox(job: str, dask_worker: Any) -> None:
@@ -62,8 +63,6 @@ def close_mailbox(job: str, dask_worker: Any) -> None:
                 and not connection.exception()
             ):
                 connection.result().abort()
-        if box.nccl is not None:
-            box.nccl.abort()
 
 
 async def close_when_unwanted(job: str, task: str, worker: Any) -> None:
@@ -80,6 +79,7 @@ class WorkerPeers(Peers):
         self.rank, self.size = addresses.index(worker.address), len(addresses)
         self._box: Mailbox = worker.gpuboost_mailboxes.get(job) or _raise_abandoned()
         self._device: Device
+        self._cards: CardGroup | None = None
         self.traffic: Counter[str] = Counter()
         self._outboxes = [np.empty(0, np.uint8)] * 2  # reused, since fresh pages are slow
 
@@ -95,9 +95,20 @@ class WorkerPeers(Peers):
             nccl = import_module("cupy.cuda.nccl")
             if all(self.gather(nccl.available)):
                 token = self.gather(nccl.get_unique_id() if self.rank == 0 else None)[0]
-                self._nccl = nccl
-                with device:
-                    self._box.nccl = nccl.NcclCommunicator(self.size, token, self.rank)
+                self._cards = CardGroup(nccl, device, self._timeout, self._check_wanted)
+                self._cards.join(self.size, token, self.rank)
+
+    @property
+    def transport(self) -> str:
+        return "nccl" if self._cards else "dask"
+
+    def close(self) -> None:
+        if self._cards:
+            self._cards.close()
+
+    def _check_wanted(self) -> None:
+        if self._box.closed:
+            _raise_abandoned()
 
     async def _send(self, exchange: int, parts: dict[int, np.ndarray]) -> None:
         """Nothing is acknowledged: the answer to a message is the other peer's own."""
@@ -138,8 +149,7 @@ class WorkerPeers(Peers):
 
         with box.changed:
             box.changed.wait_for(lambda: box.closed or box.failure or not awaited(), self._timeout)
-            if box.closed:
-                _raise_abandoned()
+            self._check_wanted()
             if box.failure:
                 raise box.failure
             if silent := ", ".join(self._addresses[rank] for rank in awaited()):
@@ -185,12 +195,8 @@ class WorkerPeers(Peers):
             super().add_rows(matrix, rows)
 
     def combine(self, array: Array, operation: str) -> None:
-        if self._box.nccl is not None:
-            nccl, stream = self._nccl, self._device.xp.cuda.get_current_stream()
-            kind = nccl.NCCL_INT64, {SUM: nccl.NCCL_SUM, MAX: nccl.NCCL_MAX}[operation]
-            if self._box.closed:
-                _raise_abandoned()
-            self._box.nccl.allReduce(array.data.ptr, array.data.ptr, array.size, *kind, stream.ptr)
+        if self._cards:
+            self._cards.combine(array, operation)
         elif gpu_of(array) is None:
             self._reduce_on_host([array.reshape(-1)], operation)
         else:

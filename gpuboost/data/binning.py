@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Device, as_float64, place, to_host
+from ..arrays import as_float64, place, to_host, within_reach
+from ..backend import Array, Device
 from ..kernels.device import Corner
 from ..kernels.layout import Cells, CutTable, Sparsity
 from ..kernels.portable import binning
@@ -115,7 +116,7 @@ def _bin_columns(
         extra = schema.n_columns
         for at, values in enumerate(batch):
             (own, *parts), level_codes = read_features(
-                values, schema.column(at), labels[at], table.first_row + first
+                within_reach(values, device), schema.column(at), labels[at], table.first_row + first
             )
             for feature, row in zip(
                 (own, *parts), (at, *range(extra, extra + len(parts))), strict=True

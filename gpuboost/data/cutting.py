@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..backend import Array, Device, as_float64, place
+from ..arrays import as_float64, place
+from ..backend import Array, Device
 from ..kernels.formulas.random import BIN_SAMPLE
 from ..kernels.layout import MAX_BINS
 from ..kernels.portable import cuts, sampling

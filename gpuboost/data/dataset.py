@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..backend import Device, check_device, choose_device, gpu_of, place
+from ..arrays import beside, gpu_of, place
+from ..backend import Array, Device, check_device, choose_device
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
@@ -17,6 +18,12 @@ from .targets import read_column, read_weights
 
 if TYPE_CHECKING:
     from .parquet import Paths
+
+
+def _own_copy(values: Any, n_rows: int, name: str) -> Array:
+    column = read_column(values, n_rows, name, several=True)
+    with beside(column):
+        return column.copy()
 
 
 class Dataset:
@@ -55,7 +62,7 @@ class Dataset:
         given = Given(y, sample_weight, exposure, base_margin, qid)
         self.given = Given(
             *(
-                None if values is None else read_column(values, self.n_rows, name, True).copy()
+                None if values is None else _own_copy(values, self.n_rows, name)
                 for name, values in given._asdict().items()
             )
         )

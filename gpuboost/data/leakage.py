@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from ..arrays import to_host
 from ..model.schema import Name
 from .tables import ColumnTable, column_names, open_table
 from .values import Values
@@ -20,7 +19,7 @@ def named_frame(y: Any) -> Any:
 
 
 def _are_equal(first: Values, second: Values) -> bool:
-    a, b = np.asarray(first), np.asarray(second)
+    a, b = to_host(first), to_host(second)
     return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from ..backend import Array, Device, array_module, to_host
+from ..arrays import array_module, as_float64, gpu_of, to_host, within_reach
+from ..backend import Array, Device
 from ..kernels.layout import MAX_BINS
 from ..model.cuts import Cuts
 from ..model.schema import CODE, FIRST_CODE, NUMBER, PLAIN, TEXT, Column, Schema, position_of
@@ -45,7 +46,7 @@ def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:
             texts, places = reading.split_text(coded)
         counts = np.bincount(places if counted is None else places[counted], minlength=len(texts))
         return pyarrow.table({"level": texts, "rows": counts[: len(texts)]})
-    numbers, nulls = reading.exact_numbers(values)
+    numbers, nulls = reading.level_numbers(values)
     xp = array_module(numbers)
     present = ~(xp.isnan(numbers) if nulls is None else nulls)
     present = present if counted is None else present & xp.asarray(counted)
@@ -65,8 +66,10 @@ def _merged(tallies: list[Any]) -> Any:
 def _find_levels(table: Table, position: int, kind: str, counted: Any, device: Device) -> Column:
     tallies, first, name = [], 0, table.label(position)
     for [values] in table.batches([position], BLOCK_CELLS):
+        values = within_reach(values, device)
         if reading.suits(values, Column(kind, levels=np.zeros(1)), name, first):
             rows = None if counted is None else counted[first : first + len(values)]
+            rows = to_host(rows) if rows is not None and gpu_of(values) is None else rows
             tallies.append(_tally(values, kind, rows))
         first += len(values)
     tallies = [part for own in device.peers.gather(tallies and [_merged(tallies)]) for part in own]
@@ -102,6 +105,12 @@ def _find_column(
     return Column(kind, zone=reading.zone_of(opening))
 
 
+def _sortable(values: Array, device: Device) -> Array:
+    """CuPy takes a subnormal float32 for zero when it compares or casts."""
+    floats = as_floats(values, device)
+    return floats if gpu_of(floats) is None else as_float64(floats)
+
+
 def _sample_features(
     table: Table, positions: Sequence[int], special: dict[int, Column], finder: CutFinder
 ) -> list[list[Array]]:
@@ -117,13 +126,14 @@ def _sample_features(
         begin, end = np.searchsorted(rows, [first, first + size])
         for position, values, found in zip(positions, batch, pieces, strict=True):
             column, name = special.get(position, PLAIN), table.label(position)
+            values = within_reach(values, device)
             reading.suits(values, column, name, first)
             if begin < end:
                 picked = (
                     values if end - begin == size else reading.take(values, rows[begin:end] - first)
                 )
                 features, _ = reading.read_features(picked, column, name, first)
-                found.append([as_floats(feature, device) for feature in features])
+                found.append([_sortable(feature, device) for feature in features])
         first += size
     return [list(map(device.xp.concatenate, zip(*found, strict=True))) for found in pieces]
 
@@ -150,9 +160,9 @@ def _find_cuts(
     for first in range(0, len(sampled), width):
         positions = sampled[first : first + width]
         if isinstance(table, ArrayTable) and not special:
-            rows = device.get(finder.rows) if table.home is None else finder.rows
+            rows = finder.rows if f"cuda:{table.home}" == device.name else device.get(finder.rows)
             picked = reading.take(table.array[:, first : first + width], rows)
-            sample = as_floats(picked, device).T.copy()
+            sample = _sortable(as_floats(picked, device).T.copy(), device)
         else:
             samples = _sample_features(table, positions, special, finder)
             sample = finder.pooled(device.xp.stack([features[0] for features in samples]))

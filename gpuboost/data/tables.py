@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow
 import scipy.sparse
 
-from ..backend import Array, Device, as_array, gpu_of
+from ..arrays import as_array, from_cudf, gpu_of, is_cudf
+from ..backend import Array, Device
 from ..model.schema import Name, Schema
 from .numbering import Numbering
 from .values import Values, from_python
@@ -197,6 +198,15 @@ def _frame_table(frame: Any) -> Table:
     return ColumnTable(len(frame), len(names), names, read)
 
 
+def _cudf_table(frame: Any) -> Table:
+    names = list(frame.columns)
+    table = ColumnTable(len(frame), len(names), names, lambda at: from_cudf(frame[names[at]]))
+    numeric = (at for at, kind in enumerate(frame.dtypes) if getattr(kind, "kind", "O") in "biuf")
+    homes = (gpu_of(table._column(at)) for at in numeric)
+    table.home = next((home for home in homes if home is not None), None)
+    return table
+
+
 def _record_table(records: Sequence[Mapping[Any, Any]]) -> Table:
     """A key that a record lacks is missing there."""
     names = list({name: None for record in records for name in record})
@@ -240,6 +250,8 @@ def open_table(X: Any) -> Table:
         )
     if scipy.sparse.issparse(X):
         return SparseTable(X)
+    if is_cudf(X) and X.ndim == 2:
+        return _cudf_table(X)
     if isinstance(X, Mapping):
         return _mapping_table(X)
     if isinstance(X, (list, tuple)) and X and all(isinstance(row, Mapping) for row in X):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..backend import Array, Device, as_array, gpu_of, place, to_host
+from ..arrays import as_array, as_float64, gpu_of, place, to_host
+from ..backend import Array, Device
 from .sums import sum_pairs
 
 LARGEST_TARGET = 1e100
@@ -67,7 +68,7 @@ def read_numbers(
 
         column = np.where(isna(column), np.nan, column)
     try:
-        numbers = place(column.T.astype(np.float64, copy=False), device)
+        numbers = place(as_float64(column.T), device)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}.") from error
     if not gaps:
@@ -120,7 +121,7 @@ def read_queries(values: Any, n_rows: int, device: Device) -> Array:
     """Number the queries. A query's rows need not be next to each other."""
     if values is None:
         raise ValueError("A ranker needs qid: for each row, the query that it belongs to.")
-    ids = read_labels(values, n_rows, "qid")
+    ids = read_labels(values, n_rows, device, "qid")
     return place(np.searchsorted(np.unique(ids), ids), device)
 
 
@@ -148,8 +149,11 @@ def _is_missing(label: Any) -> bool:
     return label is None or not (isinstance(same, (bool, np.bool_)) and same)
 
 
-def read_labels(values: Any, n_rows: int, name: str = "y") -> Array:
+def read_labels(values: Any, n_rows: int, device: Device, name: str = "y") -> Array:
+    """Numbers go to the device, where they are sorted and encoded. A GPU cannot hold the rest."""
     labels = read_column(values, n_rows, name)
+    if labels.dtype.kind in "biuf" and labels.dtype.itemsize <= 8:
+        labels = place(labels, device)
     reason = "Every row needs a label; NaN and infinity are not labels."
     if labels.dtype.kind == "O":
         if any(map(_is_missing, set(labels))):
@@ -163,7 +167,7 @@ def find_classes(labels: Array, weights: Array | None, device: Device) -> np.nda
     """The distinct labels of the rows that have weight, in order."""
     if weights is not None:
         counted = weights > 0
-        labels = labels[device.get(counted) if gpu_of(labels) is None else as_array(counted)]
+        labels = labels[device.get(counted) if gpu_of(labels) is None else counted]
     try:
         distinct = np.array(list(set(labels)), object) if labels.dtype.kind == "O" else labels
         own = to_host(np.unique(distinct))[: MAX_CLASSES + 1]
@@ -190,7 +194,7 @@ def encode_labels(
 ) -> Array:
     """Each label's place among the classes. A weightless row may hold any label."""
     if gpu_of(labels) is not None and classes.dtype.kind in "biuf":
-        labels, known = place(labels, device), device.put(classes)
+        known = device.put(classes)
     else:
         labels, known = to_host(labels), classes
     codes: Array

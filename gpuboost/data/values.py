@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
-from ..backend import Array, array_module, to_host
+from ..arrays import array_module, as_float64, beside, gpu_of, to_host
+from ..backend import Array
 from ..model.schema import (
     CODE,
     DURATION,
@@ -115,7 +116,8 @@ def _plain_text(values: Values) -> Values:
 def take(values: Values, rows: Array) -> Values:
     if _is_arrow(values):
         return _plain_text(values).take(rows)
-    return values[array_module(values).asarray(rows)]
+    with beside(values):
+        return values[array_module(values).asarray(rows)]
 
 
 def detached(values: Values) -> Values:
@@ -161,7 +163,7 @@ def suits(values: Values, column: Column, name: Name, first_row: int) -> bool:
         return True
     if is_all_missing(values) or (column.has_levels and len(column.levels) == 0):
         return False
-    cells = _decoded(values).to_pylist() if _is_arrow(values) else values.tolist()
+    cells = _decoded(values).to_pylist() if _is_arrow(values) else to_host(values).tolist()
     rows = [row for row, cell in enumerate(cells) if cell is not None and cell == cell]
     # Of numbers stored as text, the one that is no number is the likely cause.
     row = next((r for r in rows if not str(cells[r]).replace(".", "", 1).isdigit()), rows[0])
@@ -188,6 +190,13 @@ def exact_numbers(values: Values) -> tuple[Array, Array | None]:
     return values.fill_null(0).to_numpy(), values.is_null().to_numpy(zero_copy_only=False)
 
 
+def level_numbers(values: Values) -> tuple[Array, Array | None]:
+    """`exact_numbers` that can be compared: CuPy takes a subnormal float32 for zero."""
+    numbers, nulls = exact_numbers(values)
+    is_unsafe = gpu_of(numbers) is not None and numbers.dtype == np.float32
+    return as_float64(numbers) if is_unsafe else numbers, nulls
+
+
 def _with_nulls(numbers: Array, nulls: Array | None) -> Array:
     return numbers if nulls is None else np.where(nulls, np.nan, numbers)
 
@@ -198,7 +207,7 @@ def read_numbers(values: Values, origin: float = 0.0) -> Array:
         low = numbers & 0xFFFFFFFF
         numbers = ((numbers - low).astype(np.float64) - origin) + low
     elif origin:
-        numbers = numbers.astype(np.float64) - origin
+        numbers = as_float64(numbers) - origin
     return _with_nulls(numbers, nulls)
 
 
@@ -277,7 +286,7 @@ def read_codes(values: Values, column: Column) -> Array:
         texts, places = split_text(values)
         codes = _text_codes(texts, column)
         return codes if places is None else np.append(codes, np.int32(MISSING_CODE))[places]
-    numbers, nulls = exact_numbers(values)
+    numbers, nulls = level_numbers(values)
     xp = array_module(numbers)
     codes = xp.full(len(numbers), UNSEEN_CODE, np.int32)
     if len(column.levels):

@@ -11,10 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..backend import Array, Device, choose_device, to_host
+from ..arrays import to_host
+from ..backend import Array, Device, choose_device
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..inference.description import importance, node_table
+from ..inference.prediction import Predictor
 from ..inference.scoring import Scoring, shown_values
 from ..model.file import Path, check_model_name, write_model
 from ..training.parameters import Parameters, check_names, check_values
@@ -258,8 +260,8 @@ class QuantityEstimator(GPUBoostEstimator):
         self, X: Any, *, exposure: Any = None, base_margin: Any = None
     ) -> Iterator[Array]:
         """The predictions after each round."""
-        for predictor, scale in self._scoring().stages(X, Given(None, None, exposure, base_margin)):
-            yield _flat(predictor.predictions(scale))
+        given = Given(None, None, exposure, base_margin)
+        yield from map(_flat, self._scoring().stages(X, given, Predictor.predictions))
 
     def raw_scores(self, X: Any, *, base_margin: Any = None) -> Array:
         """Scores before the link and the exposure, such as for another model's `base_margin`."""

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ..backend import Array, gpu_of, open_gpu, to_host
+from ..arrays import array_module, beside, for_host_library, to_host
+from ..backend import Array
 from ..data.examples import Given
+from ..inference.prediction import Predictor
 from ..objectives.losses import MULTICLASS, MULTILABEL, OBJECTIVES
 from .base import GPUBoostEstimator
 from .habits import advising
@@ -38,22 +40,21 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
 
     def _labels(self, scores: Array) -> Array:
         """From raw scores with a row for each row, wherever they are."""
-        if self._task == MULTILABEL:
-            return (scores > 0).astype("int64")
-        codes = (
-            (scores[:, 0] > 0).astype("int64") if scores.shape[1] == 1 else scores.argmax(axis=1)
-        )
-        ordinal = gpu_of(codes)
-        if ordinal is None or self.classes_.dtype.kind not in "biuf":  # a GPU cannot hold text
-            return self.classes_[to_host(codes)]
-        with open_gpu(ordinal) as device:
-            return device.put(self.classes_)[codes]
+        with beside(scores):
+            if self._task == MULTILABEL:
+                return (scores > 0).astype("int64")
+            is_binary = scores.shape[1] == 1
+            codes = (scores[:, 0] > 0).astype("int64") if is_binary else scores.argmax(axis=1)
+            if self.classes_.dtype.kind not in "biuf":  # a GPU cannot hold text
+                return self.classes_[to_host(codes)]
+            return array_module(codes).asarray(self.classes_)[codes]
 
     def decision_function(self, X: Any, *, base_margin: Any = None) -> Array:
         """Raw scores: one for the second of two classes, else a column for each class or label."""
         scores = self._scoring().raw_scores(X, Given(base_margin=base_margin))
         if scores.shape[1] == 2 and self._task == MULTICLASS:
-            return scores[:, 1] - scores[:, 0]
+            with beside(scores):
+                return scores[:, 1] - scores[:, 0]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @advising
@@ -67,10 +68,19 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
 
     def staged_predict(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The labels after each round."""
-        for predictor, _ in self._scoring().stages(X, Given(base_margin=base_margin)):
-            yield self._labels(predictor.raw_scores().T)
+
+        def read(predictor: Predictor, exposure: None) -> Array:
+            return self._labels(predictor.raw_scores().T)
+
+        yield from self._scoring().stages(X, Given(base_margin=base_margin), read)
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The probabilities after each round."""
-        for predictor, _ in self._scoring().stages(X, Given(base_margin=base_margin)):
-            yield predictor.predictions()
+        yield from self._scoring().stages(X, Given(base_margin=base_margin), Predictor.predictions)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose labels are predicted rightly, as in scikit-learn."""
+        from sklearn.metrics import accuracy_score  # a third of a second to import
+
+        y, predicted, weights = map(for_host_library, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=weights))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
-from ..backend import as_array, to_host
+from ..arrays import as_array, to_host
 from ..data.examples import Given
 from ..objectives.losses import BINARY, MULTICLASS
 from ..training.defaults import MOST_ROUNDS, patience_for

@@ -9,8 +9,11 @@ import scipy.sparse
 
 from ..backend import forced_device
 from ..kernels.cuda.compiler import Capability, cubin_for
+from ..kernels.cuda.hardware import BLOCK_SIZE
 from ..kernels.cuda.launcher import FAST_FLOAT64, Card
 from ..kernels.cuda.listing import Listed, ListingDevice
+from ..kernels.linking import Variant, flatten
+from ..kernels.portable.sums import copy_values
 from .classifier import GPUBoostClassifier
 from .ranker import GPUBoostRanker
 from .regressor import GPUBoostRegressor
@@ -63,6 +66,9 @@ def list_kernels(has_fast_float64: bool) -> set[Listed]:
             model.shap_values(X[:2])
     finally:
         forced_device.reset(token)
+    found.add(
+        (Variant(copy_values), flatten((np.empty(0, np.float32), np.empty(0), 0), []), BLOCK_SIZE)
+    )
     return found
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
+from ..arrays import for_host_library
 from .base import QuantityEstimator
 from .evaluation import require_exposure
 from .tasks import regression_task
@@ -24,4 +25,6 @@ class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
         from sklearn.metrics import r2_score  # a third of a second to import
 
         require_exposure(self, exposure)
-        return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
+        predicted = self.predict(X, exposure=exposure)
+        y, predicted, weights = map(for_host_library, (y, predicted, sample_weight))
+        return float(r2_score(y, predicted, sample_weight=weights))

@@ -36,7 +36,7 @@ class Task(NamedTuple):
         if kind in (BINARY, MULTICLASS):
             assert self.classes is not None
             return reading.encode_labels(
-                reading.read_labels(y, n_rows), self.classes, weights, device
+                reading.read_labels(y, n_rows, device), self.classes, weights, device
             )
         targets = (reading.read_flags if kind == MULTILABEL else reading.read_targets)(
             y, n_rows, device
@@ -105,6 +105,6 @@ def classification_task(
     n_labels = reading.count_columns(y, n_rows)
     if n_labels > 1:
         return Task(_objective(parameters, MULTILABEL), n_labels, np.arange(n_labels))
-    classes = reading.find_classes(reading.read_labels(y, n_rows), weights, device)
+    classes = reading.find_classes(reading.read_labels(y, n_rows, device), weights, device)
     objective = _objective(parameters, *([BINARY] * (len(classes) == 2)), MULTICLASS)
     return Task(objective, len(classes) if objective.task == MULTICLASS else 1, classes)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, NoUsableGPUError, choose_device, to_host
+from ..arrays import to_host
+from ..backend import Array, Device, choose_device, gpu_if_usable
 from ..data.binning import add_statistics
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
@@ -44,12 +45,13 @@ class Scoring(NamedTuple):
         return table, given
 
     def _device(self, home: int | None, work: int) -> Device:
+        """A card keeps the model's arrays from one call to the next."""
+        device = None
         if home is None and self.request != "cpu" and work >= SMALLEST_GPU_WORK:
-            try:
-                return choose_device("cuda" if self.request == "auto" else self.request, 1, 0, None)
-            except NoUsableGPUError:
-                pass  # the CPU gives the same bits
-        return choose_device("auto", self.n_jobs, 0, home)
+            device = gpu_if_usable(int(self.request.partition(":")[2] or 0))
+        device = device or choose_device("auto", self.n_jobs, 0, home)
+        device.keeps_constants = True
+        return device
 
     def _offsets(self, given: Given, n_rows: int, device: Device) -> tuple[Array | None, ...]:
         model = self.model
@@ -119,14 +121,16 @@ class Scoring(NamedTuple):
         width = (model.schema.n_columns + 1) * model.n_outputs
         return self._map(X, given, read, width, model.forest.value.size)
 
-    def stages(self, X: Any, given: Given) -> Iterator[tuple[Predictor, Array | None]]:
-        """The predictor after each round, and the exposure."""
+    def stages(self, X: Any, given: Given, read: Reader) -> Iterator[Array]:
+        """What `read` gives after each round. In between, the caller's own card is current."""
         table, given = self._open(X, given)
         with self._device(table.home, 0) as device:
             predictor, exposure = self._start(table, given, device)
-            for _ in range(self.model.n_rounds):
+        for _ in range(self.model.n_rounds):
+            with device:
                 predictor.add_rounds(1)
-                yield predictor, exposure
+                result = read(predictor, exposure)
+            yield result
 
 
 def _chunks(table: Table | Dataset, given: Given, size: int) -> Iterator[tuple[slice, Any, Given]]:
@@ -157,7 +161,7 @@ def shown_values(X: Any, schema: Schema) -> np.ndarray | None:
 
 
 def _shown(values: Any) -> np.ndarray:
-    array = np.asarray(values)
+    array = to_host(values)
     return (
         array.astype(np.float64)
         if array.dtype.kind in "biuf"

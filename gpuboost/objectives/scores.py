@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..backend import Array, Device, as_array, as_float64, place
+from ..arrays import as_array, as_float64, place
+from ..backend import Array, Device
 from ..data import targets as reading
 from ..data.examples import Examples, Given
 from ..data.sums import sum_pairs
@@ -116,7 +117,8 @@ class Scores:
         if self.objective.is_custom and float(self.rows.settings[FAULT]):
             raise ValueError(
                 "The custom objective gave a gradient or hessian that is NaN or beyond 1e140, or "
-                "a negative hessian. Clip them, and return the hessian's absolute value."
+                "a negative hessian, or as a scalar_loss it raised an exception. Clip them, and "
+                "return the hessian's absolute value."
             )
 
     @property

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow
 import scipy.sparse
 
-from ..backend import choose_device, to_host
+from ..arrays import to_host
+from ..backend import choose_device
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..data.tables import ColumnTable, SparseTable, Table, open_table

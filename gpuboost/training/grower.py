@@ -112,7 +112,10 @@ class Grower:
         )
         n_candidates = limits.reserved_slots * columns.per_tree
         offers = columns.per_node < columns.per_tree or self._interactions
-        zero_bins = cells.sparsity.zero_bin if cells.sparsity else None
+        zeros = None
+        if cells.sparsity:
+            n_flags = 2 * limits.n_slots * columns.per_tree
+            zeros = split.Zeros(cells.sparsity.zero_bin, room.empty(n_flags, "uint8"))
         self._search = split.Search(
             columns._replace(columns=room.filled(np.arange(columns.per_tree), columns.per_tree)),
             room.empty(n_candidates, "uint8") if offers else None,
@@ -120,7 +123,7 @@ class Grower:
             room.splits(n_candidates),
             self.monotone,
             room.order(self.clock),
-            *((zero_bins, None) if device.tuning.fills_zero_bins else (None, zero_bins)),
+            zeros,
         )
         grown = Shape(
             growth.frontier.counts,
@@ -212,9 +215,6 @@ class Grower:
             return
         arguments = growth, cells, cells.sparsity, self._tiles, len(self._tiles) - 1
         device.over_warps(sparse.sum_stored_cells, cells.n_rows, *arguments, cost=100)
-        if self._search.filled_bins is not None:
-            zeros = growth, cells.sparsity, cells.n_columns
-            device.over_warps(sparse.fill_zero_bins, cells.n_columns, *zeros, cost=50)
 
     def _split_fresh_nodes(self) -> None:
         device, growth, search, limits = self._device, self.growth, self._search, self.limits

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Device, as_array, to_host
+from ..arrays import as_array, to_host
+from ..backend import Array, Device
 from ..data.sums import PairSums
 from ..kernels.layout import CLOCK_SIZE, ROUND, Loss
 from ..kernels.peers import SUM

@@ -40,7 +40,6 @@ class CpuDevice(Device):
             shortest_run=histogram.BATCH,
             sums_in_runs=True,
             narrow_rows=-1,
-            fills_zero_bins=True,
             chunk_size=partition.CHUNK_SIZE,
             list_size=2048,
             sparse_run=1 << 32,  # a whole node, so that threads never share a sum

@@ -96,7 +96,13 @@ def cubin_for(
         return assemble(compile_ptx(kernel, signature, block_size, capability), capability)
 
     if not kernel.is_built_in:
-        return build()
-    return cached(
-        cache_key(kernel, signature, check_toolchain(), repr((block_size, capability))), build
-    )
+        try:
+            return build()
+        except Exception as error:
+            raise TypeError(
+                "The scalar_loss does not compile for a GPU. Write it with arithmetic and "
+                f"functions of numbers, or pass device='cpu'. {type(error).__name__}: {error}"
+            ) from error
+    # Any compiler of the same major version makes a cubin that will do, so a cache can travel.
+    major = nvrtc.nvrtcVersion()[1]
+    return cached(cache_key(kernel, signature, repr((major, block_size, capability))), build)

@@ -113,6 +113,10 @@ class CudaDevice(Launcher):
     def put(self, array: Array) -> Array:
         if isinstance(array, np.ndarray) and array.nbytes >= SMALLEST_STAGED_BYTES:
             return self._upload(array)
+        if isinstance(array, cupy.ndarray) and array.device.id != self._card.id:
+            with array.device:  # a copy between cards does not wait for the other card's stream
+                array = cupy.asarray(array, order="C")
+                cupy.cuda.get_current_stream().synchronize()
         return cupy.asarray(array, order="C")
 
     def _upload(self, source: np.ndarray) -> Array:

@@ -44,7 +44,6 @@ def tuning_for(card: Card) -> Tuning:
         shortest_run=4 * histogram.BLOCK_SIZE,
         sums_in_runs=False,
         narrow_rows=LONGEST_RUN,
-        fills_zero_bins=False,
         chunk_size=partition.CHUNK_SIZE,
         list_size=16 * WARP_SIZE,
         sparse_run=WARP_SIZE,

@@ -3,7 +3,7 @@
 import math
 
 from ..layout import FAULT, FIRST_QUANTILE, POWER, SLOPE, Rows
-from ..scalars import float64
+from ..scalars import call_guarded, float64
 from .elementary import clip, exp
 
 SMALLEST_HESSIAN = 1e-16
@@ -149,5 +149,5 @@ def user_loss(target: float, score: float) -> tuple[float, float]:
 
 
 def user_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
-    gradient, hessian = user_loss(target_of(rows, row, output), score_of(rows, row, output))
-    return _checked(rows, row, output, (float64(gradient), float64(hessian)))
+    pair = call_guarded(user_loss, target_of(rows, row, output), score_of(rows, row, output))
+    return _checked(rows, row, output, pair)

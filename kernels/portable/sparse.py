@@ -1,11 +1,11 @@
-"""Histograms of a sparse table: the stored cells are summed, and the zero bins get the rest."""
+"""Histograms of a sparse table: only the stored cells are summed."""
 
 from ..formulas.fixed_point import entry_gradient, entry_hessian, entry_row, pack_pair
 from ..formulas.walk import fetch_ahead, first_at_least
-from ..formulas.work import column_bins, count_runs, find_run
-from ..layout import N_FRESH, Cells, Growth, Sparsity
+from ..formulas.work import count_runs, find_run
+from ..layout import Cells, Growth, Sparsity
 from ..scalars import Ints, int64
-from ..team import Team, add_in_turn, lane, my_warp_items, n_lanes, sync_warp, warp_sum
+from ..team import Team, add_in_turn, lane, my_warp_items, n_lanes
 
 
 def sum_stored_cells(
@@ -32,24 +32,3 @@ def sum_stored_cells(
                 else:
                     add_in_turn(sums, run.slot_start + 2 * place, gradient)
                     add_in_turn(sums, run.slot_start + 2 * place + 1, hessian)
-
-
-def fill_zero_bins(team: Team, growth: Growth, sparsity: Sparsity, n_columns: int) -> None:
-    """A warp takes one column of each node that was summed."""
-    nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
-    for index in range(frontier.counts[N_FRESH]):
-        if frontier.summed[index]:
-            node = frontier.fresh[index]
-            for column in my_warp_items(team, n_columns):
-                start, n_bins = column_bins(growth, None, column)
-                start += nodes.slot[node] * growth.slot_size
-                gradient = hessian = 0
-                for cell in range(lane(), n_bins, n_lanes()):
-                    gradient += sums[start + 2 * cell]
-                    hessian += sums[start + 2 * cell + 1]
-                gradient, hessian = warp_sum(gradient), warp_sum(hessian)
-                sync_warp()
-                if lane() == 0:
-                    at = start + 2 * sparsity.zero_bin[column]
-                    sums[at] += nodes.gradient[node] - gradient
-                    sums[at + 1] += nodes.hessian[node] - hessian

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..formulas.gain import read_penalties, split_gain, split_score
-from ..formulas.work import column_bins
+from ..formulas.work import column_bins, depth_of
 from ..layout import N_FRESH, ColumnSample, Growth, Limits, Penalties, Splits
 from ..scalars import Floats, Ints, quotient
 from ..team import (
@@ -47,6 +47,13 @@ def node_penalties(base: Penalties, monotone: Monotone | None, node: int, column
     return Penalties(base.l1, base.l2, low, high, base.min_hessian, base.min_gain, direction)
 
 
+class Zeros(NamedTuple):
+    """A column is *spent* in a node whose stored cells are too light for a child."""
+
+    bins: Ints  # for each column, that of the cells which are not stored
+    spent: Ints  # for each slot and tree column, two flags
+
+
 class Search(NamedTuple):
     """What a split search reads and writes. Candidates are by fresh node, then tree column."""
 
@@ -56,9 +63,7 @@ class Search(NamedTuple):
     candidates: Splits
     monotone: Monotone | None
     order: LevelOrder | None  # if any column has set splits
-    # A sparse table's zero bins: either the slots hold their sums, or the search works them out.
-    filled_bins: Ints | None
-    unfilled_bins: Ints | None
+    zeros: Zeros | None  # of a sparse table
 
 
 def propose(splits: Splits, index: int, column: int, cut: Cut) -> None:
@@ -78,40 +83,40 @@ def _in_order(
     return in_level_order(bins, growth, order, index, column) if order.first[column] >= 0 else bins
 
 
-def _is_spent(
-    sums: Ints,
-    starts: tuple[int, int],
-    hessian: int,
-    least: float,
-    zero_bins: Ints | None,
-    column: int,
-) -> bool:
-    """Whether a sparse column's stored cells are too light for a child, here and so further down.
+def _flag(growth: Growth, node: int, position: int, width: int) -> int:
+    """A child may take over its parent's slot, so a slot has flags for odd and even depths."""
+    return (2 * growth.nodes.slot[node] + (depth_of(growth.nodes, node) & 1)) * width + position
 
-    Only the zero bin of such a column is read again, so only that has its sibling's subtracted.
-    """
-    if zero_bins is None:
+
+def _stays_spent(
+    growth: Growth, zeros: Zeros | None, index: int, position: int, width: int
+) -> bool:
+    """Hand a parent's flag down. Its bins of that column are then never read or kept up."""
+    if zeros is None:
         return False
-    own, sibling = starts[0] + 2 * zero_bins[column] + 1, starts[1] + 2 * zero_bins[column] + 1
-    unstored = sums[own] - (sums[sibling] if sibling != own else 0)
-    is_spent = hessian - unstored < least
-    sync_warp()
-    if is_spent and sibling != own and lane() == 0:
-        sums[own] = unstored
+    frontier = growth.frontier
+    parent = frontier.parents[index >> 1] if frontier.counts[N_FRESH] > 1 else -1
+    has_flags = parent >= 0 and growth.nodes.slot[parent] >= 0
+    is_spent = has_flags and zeros.spent[_flag(growth, parent, position, width)] != 0
+    if is_spent and lane() == 0:
+        zeros.spent[_flag(growth, frontier.fresh[index], position, width)] = 1
     return is_spent
 
 
-def _fill_zero_bin(bins: Histogram, least: float, zero_bins: Ints | None, column: int) -> bool:
+def _fill_zero_bin(
+    bins: Histogram, least: float, zeros: Zeros | None, column: int, flag: int
+) -> bool:
     """Give it what the others lack of the total. Returns whether they weigh enough for a child."""
-    if zero_bins is None:
+    if zeros is None:
         return True
-    gradient = hessian = 0
+    gradient, hessian, zero = 0, 0, zeros.bins[column]
     for cell in range(lane(), bins.n_bins, n_lanes()):
-        own = bin_at(bins, cell) if cell != zero_bins[column] else (0, 0)
+        own = bin_at(bins, cell) if cell != zero else (0, 0)
         gradient, hessian = gradient + own[0], hessian + own[1]
-    gradient, hessian, at = warp_sum(gradient), warp_sum(hessian), place_of(bins, zero_bins[column])
+    gradient, hessian, at = warp_sum(gradient), warp_sum(hessian), place_of(bins, zero)
     if lane() == 0:
         bins.sums[at], bins.sums[at + 1] = bins.gradient - gradient, bins.hessian - hessian
+        zeros.spent[flag] = hessian < least
     sync_warp()
     return hessian >= least
 
@@ -120,6 +125,11 @@ def _stored(growth: Growth, node: int, offset: int) -> Stored:
     slot = growth.nodes.slot[node]
     narrow = growth.frontier.narrow[slot]
     return Stored(slot * growth.slot_size + (offset >> narrow), narrow != 0)
+
+
+def _is_kept_up(zeros: Zeros | None, own: Stored, sibling: Stored) -> bool:
+    """Whether a column that a node may not use still needs work, for the sake of its children."""
+    return sibling.start != own.start if zeros is None else True
 
 
 def _locate(item: int, n_fresh: int, width: int) -> tuple[int, int]:
@@ -136,23 +146,26 @@ def _search_column(
 
     `floor` is the best score that this lane has seen in the node, and the new one is returned.
     """
-    nodes, frontier, sums = growth.nodes, growth.frontier, growth.histograms
+    nodes, frontier, width = growth.nodes, growth.frontier, search.sample.per_tree
+    place = index * width + position
+    if _stays_spent(growth, search.zeros, index, position, width):
+        if lane() == 0:
+            search.candidates.gain[place] = 0.0
+        return floor
     node, column = frontier.fresh[index], search.sample.columns[position]
-    place, hessian = index * search.sample.per_tree + position, nodes.hessian[node]
     penalties = node_penalties(read_penalties(search.penalties), search.monotone, node, column)
     offset, n_bins = column_bins(growth, None, column)
     own = sibling = _stored(growth, node, offset)
     if not frontier.summed[index]:
         sibling = _stored(growth, frontier.fresh[index ^ 1], offset)
-    starts, least = (own.start, sibling.start), penalties.min_hessian
-    is_live = not _is_spent(sums, starts, hessian, least, search.filled_bins, column)
-    is_live = is_live and hessian >= least + least
-    is_kept = sibling.start != own.start and has_growing_children(nodes, node, limits)
-    is_wanted = is_live and _is_offered(search.offered, place)
-    bins = Histogram(sums, own.start, n_bins, nodes.gradient[node], hessian)
-    if is_wanted or (is_live and is_kept):
-        bins = take_bins(bins, own.is_narrow, sibling, is_kept)
-        is_wanted = is_wanted and _fill_zero_bin(bins, least, search.unfilled_bins, column)
+    hessian, least = nodes.hessian[node], penalties.min_hessian
+    is_heavy, has_heirs = hessian >= least + least, has_growing_children(nodes, node, limits)
+    is_wanted = is_heavy and _is_offered(search.offered, place)
+    bins = Histogram(growth.histograms, own.start, n_bins, nodes.gradient[node], hessian)
+    if is_wanted or (is_heavy and has_heirs and _is_kept_up(search.zeros, own, sibling)):
+        bins = take_bins(bins, own.is_narrow, sibling, has_heirs)
+        flag = _flag(growth, node, position, width)
+        is_wanted &= _fill_zero_bin(bins, least, search.zeros, column, flag)
     if not is_wanted:
         if lane() == 0:
             search.candidates.gain[place] = 0.0

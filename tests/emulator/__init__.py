@@ -20,6 +20,7 @@ from .ptx.launch import Run
 def emulated_card(name="tiny", **settings):
     """Make `import cupy` give the stand-in. `settings` are those of `Run`."""
     original = sys.modules.get("cupy")
+    outer = driver.machine.run if original is fake_cupy else None
     sys.modules["cupy"] = fake_cupy
     driver.machine.start(Run(CARDS[name], **settings))
     try:
@@ -29,3 +30,5 @@ def emulated_card(name="tiny", **settings):
         del sys.modules["cupy"]
         if original is not None:
             sys.modules["cupy"] = original
+        if outer:
+            driver.machine.start(outer)

@@ -41,7 +41,8 @@ class Card:
         self.peak_bytes = self.live_bytes
         self.downloaded_bytes = self.uploaded_bytes = self.n_waits = self.n_queries = 0
         self.launched = set()
-        self.is_busy, self.uuid = False, b"one card for all"
+        self.is_busy = self.is_stuck = False
+        self.uuid = b"one card for all"
 
     def use(self, action):
         if self.is_busy:
@@ -182,6 +183,8 @@ class Stream:
 
 
 class Event:
+    done = property(lambda self: not current_card().is_stuck)
+
     def record(self):
         self.time = time.perf_counter()
 

@@ -6,7 +6,7 @@ flushes subnormal values to zero.
 
 import ctypes
 import operator
-import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -214,29 +214,31 @@ cuda = SimpleNamespace(
 )
 
 
-def fake_nccl():
-    """`cupy.cuda.nccl` on raw addresses. Its traffic goes by the peers that create it."""
+def fake_nccl(gather):
+    """`cupy.cuda.nccl` on raw addresses. `gather` carries its traffic, and gives every peer's."""
 
     class NcclCommunicator:
         def __init__(self, size, token, rank):
-            assert token == b"token"
-            self._peers = sys._getframe(1).f_locals["self"]
-            assert (self._peers.size, self._peers.rank) == (size, rank)
+            assert token == b"token" and rank < size
 
         def allReduce(self, source, target, count, kind, operation, stream):
             assert (source, kind, stream) == (target, "int64", 0)
             values = np.ctypeslib.as_array((ctypes.c_int64 * count).from_address(source))
-            values[:] = operation.reduce(self._peers.gather(values))
-            card.n_reductions += 1
+            values[:] = operation.reduce(gather(values))
 
-        def abort(self):
+        def check_async_error(self):
             pass
 
-    return SimpleNamespace(
+        def abort(self):
+            module.aborted_by.append(threading.get_ident())
+
+    module = SimpleNamespace(
         available=True,
+        aborted_by=[],
         get_unique_id=lambda: b"token",
         NcclCommunicator=NcclCommunicator,
         NCCL_INT64="int64",
         NCCL_SUM=np.add,
         NCCL_MAX=np.maximum,
     )
+    return module
