@@ -59,9 +59,8 @@ def replay(scratch, arguments):
             root = mount_base(scratch, rest)
             subprocess.run(["cp", "-a", f"{sys.base_prefix}/.", root / "usr/local"], check=True)
             environment["LD_LIBRARY_PATH"] = "/usr/local/lib"
-            run(
-                "rm -rf /usr/local/lib/python*/site-packages/* && python3 -m ensurepip --default-pip"
-            )
+            run("rm -rf /usr/local/lib/python*/site-packages/*")
+            run("python3 -m ensurepip --default-pip")
         elif verb in ("ARG", "ENV"):
             environment |= dict(word.split("=", 1) for word in words) | arguments
         elif verb == "WORKDIR":

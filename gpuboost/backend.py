@@ -92,7 +92,7 @@ def open_gpu(ordinal: int) -> "CudaDevice":
 
 
 def _has_card() -> bool:
-    """As far as can be told with no CUDA library. A card that the user has hidden does not count."""
+    """Even if no CUDA library loads. A card that the user has hidden does not count."""
     if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
         return False
     with suppress(AttributeError, KeyError, RuntimeError):

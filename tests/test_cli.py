@@ -9,6 +9,7 @@ import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -320,11 +321,10 @@ def test_doctor_fails_for_a_card_that_cannot_be_used(monkeypatch):
 def test_doctor_compiles_for_the_cards_named(monkeypatch):
     jobs = list(islice(precompile._jobs(), 1))
     monkeypatch.setattr(precompile, "_jobs", lambda: jobs)
-    precompile.list_kernels(True)  # with the CPU's kernels loaded, the new cache gets only cubins
     monkeypatch.setenv("GPUBOOST_CACHE_DIR", "cache")
     n_cubins = json.loads(run("doctor", "--compile", "9.0", "--json").stdout)["cubins"]
-    assert n_cubins == len(list(Path("cache").glob("*.zip"))) > 15
-    assert any(Path("cache").glob("add_trees_*"))
+    entries = [ZipFile(path).read(path.stem) for path in Path("cache").glob("*.zip")]
+    assert n_cubins == sum(b".nv.info" in entry for entry in entries) > 15
     assert "75 up" in error_of("doctor", "--compile", "T4")
 
 

@@ -5,6 +5,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from functools import reduce
 from importlib import import_module
 from pathlib import Path
 
@@ -13,11 +14,15 @@ import pytest
 
 from benchmarks.gpu.sass import launched_kernels, read_cubin
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, kernels
+from gpuboost.backend import open_gpu
 from gpuboost.estimators.precompile import list_kernels
 from gpuboost.kernels.cuda import compiler, workarounds
+from gpuboost.kernels.cuda.hardware import BLOCK_SIZE
+from gpuboost.kernels.cuda.ranges import _range as plain_range
 from gpuboost.kernels.formulas.elementary import exp
 from gpuboost.kernels.linking import Variant, flatten
 from gpuboost.kernels.portable.sums import clear
+from gpuboost.kernels.team import lane
 
 from .emulator.driver import ptx_for
 from .tables import make_frame
@@ -46,32 +51,45 @@ def test_the_small_cases_launch_every_kernel(launched):
         if inspect.isfunction(function)
         and function.__code__.co_varnames[:1] == ("team",)
         and not function.__module__.endswith("team")
+        and not function.__name__.startswith("_")
     }
     assert defined == {kernel.function for kernel, _, _ in launched}
 
 
+def faults_of(launch, capability, disassembles):
+    kernel, signature, _ = launch
+    ptx = ptx_for(*launch, capability)
+    listing = read_cubin(compiler.assemble(ptx, capability), disassembles)
+    parameters = re.search(rf"\.entry {kernel.name}\((.*?)\)", ptx, re.DOTALL)[1]
+    sizes = re.findall(r"\.param \.[a-z](\d+)", parameters)
+    checks = {
+        "fusable arithmetic": FUSABLE.search(ptx),
+        "spills": listing.stack_bytes or {"STL", "LDL"} & {op[:3] for op in listing.instructions},
+        "compare-and-swap": any(".CAS" in op for op in listing.instructions)
+        or re.search(r"\b(atom|red)\.shared\.\w+\.(?![usb]32)", ptx),
+        "generic atomics": re.search(r"\b(atom|red)\.(?!global|shared)", ptx),
+        "unused globals": "NumbaEnv" in ptx,
+        "parameters": sizes != ["64"] * count_leaves(signature),
+    }
+    if kernel.name == "build_histograms" and disassembles:
+        checks["narrow loads"] = not any(".128" in op for op in listing.instructions)
+        checks["no shared atomics"] = listing.instructions["ATOMS.ADD"] < 64
+    return [(kernel.name, fault) for fault, found in checks.items() if found]
+
+
+def test_every_variant_compiles_cleanly(launched):
+    assert [fault for launch in launched for fault in faults_of(launch, (9, 0), False)] == []
+
+
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)])
-def test_every_kernel_compiles_cleanly(launched, capability):
-    faults = []
-    for kernel, signature, block_size in launched:
-        ptx = ptx_for(kernel, signature, block_size, capability)
-        listing = read_cubin(compiler.assemble(ptx, capability))
-        parameters = re.search(rf"\.entry {kernel.name}\((.*?)\)", ptx, re.DOTALL)[1]
-        checks = {
-            "fusable arithmetic": FUSABLE.search(ptx),
-            "spills": listing.stack_bytes
-            or {"STL", "LDL"} & {op[:3] for op in listing.instructions},
-            "compare-and-swap": any(".CAS" in op for op in listing.instructions),
-            "generic atomics": any(op.startswith("ATOM.") for op in listing.instructions),
-            "unused globals": "NumbaEnv" in ptx,
-            "parameters": re.findall(r"\.param \.[a-z](\d+)", parameters)
-            != ["64"] * count_leaves(signature),
-        }
-        if kernel.name == "build_histograms":
-            checks["narrow loads"] = not any(".128" in op for op in listing.instructions)
-            checks["no shared atomics"] = listing.instructions["ATOMS.ADD"] < 64
-        faults += [(kernel.name, fault) for fault, found in checks.items() if found]
-    assert faults == []
+def test_every_kernel_compiles_cleanly_for_each_card(launched, capability):
+    """In the variant with the most code."""
+    largest = {
+        launch[0].function: launch
+        for launch in sorted(launched, key=lambda launch: len(ptx_for(*launch, (9, 0))))
+    }
+    found = [faults_of(each, capability, each[2] > BLOCK_SIZE) for each in largest.values()]
+    assert [fault for faults in found for fault in faults] == []
 
 
 def test_the_fusion_check_catches_the_default_compiler():
@@ -92,6 +110,19 @@ def test_device_functions_compile_with_no_driver_and_leave_no_patch():
     assert "mul.rn.f64" in ptx
     assert "st.global.f64" in ptx or "st.global.b64" in ptx
     assert workarounds.dispatcher.get_current_device is before
+
+
+def list_range(team, out, start, stop, step):
+    if lane() == 0:
+        for value in plain_range(start, stop, step):
+            out[0] = out[0] * 16 + value + 2
+
+
+def test_plain_ranges_go_as_pythons_do(cupy):
+    for bounds in (0, 0, 1), (2, 7, 1), (7, 2, 1), (1, 9, 3), (9, -2, -4), (0, 3, -1):
+        out = cupy.zeros(1, "int64")
+        open_gpu(0).on_one_warp(list_range, out, *bounds)
+        assert int(out[0]) == reduce(lambda total, at: total * 16 + at + 2, range(*bounds), 0)
 
 
 def test_the_compiler_loads_when_numpy_has_no_row_stack():

@@ -13,6 +13,7 @@ import pytest
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.data import binning, survey
+from gpuboost.kernels.cpu import device as cpu_device
 
 from .tables import make_frame
 
@@ -64,6 +65,7 @@ def test_mixed_containers(model, name):
 def test_batches_do_not_matter(model, monkeypatch):
     monkeypatch.setattr(survey, "BLOCK_CELLS", 601)
     monkeypatch.setattr(binning, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(cpu_device, "BLOCK_CELLS", 50)
     monkeypatch.setattr(binning, "FEWEST_BATCH_ROWS", 37)
     other = GPUBoostRegressor(**SMALL).fit(FRAME, Y)
     assert other.fingerprint() == model.fingerprint()

@@ -1,12 +1,16 @@
 """Custom losses, metrics and callbacks."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+from numpy import expm1
 from sklearn import metrics
 
 import gpuboost
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, exp, load_model, log, scalar_loss
 from gpuboost.arrays import to_host
+from gpuboost.kernels.formulas import offered
 
 from .tables import make_rows
 
@@ -113,3 +117,58 @@ def test_a_callback_sees_each_round_and_can_stop():
         zip(range(3), model.evals_result_["validation_0"]["rmse"], [1, 2, 3], strict=True)
     )
     assert model.fingerprint() == GPUBoostRegressor(n_estimators=3).fit(X, Y).fingerprint()
+
+
+def with_numpy(y, score):
+    error = score - y
+    gradient = (
+        np.sign(error) * np.log1p(np.abs(error)) + np.tanh(error) + expm1(np.minimum(error, 1))
+    )
+    return gradient, np.sqrt(1 + np.square(error)) + np.clip(np.exp(-error), 0.1, np.pi)
+
+
+def test_a_scalar_loss_may_use_numpy(cupy):
+    model = GPUBoostRegressor(objective=scalar_loss(with_numpy), **SMALL)
+    expected = model.fit(X, Y).fingerprint()
+    assert model.set_params(device="cuda").fit(X, Y).fingerprint() == expected
+    on_arrays = GPUBoostRegressor(objective=with_numpy, **SMALL).fit(X, Y)
+    np.testing.assert_allclose(model.predict(X), on_arrays.predict(X), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", sorted(offered.BY_NAME))
+def test_stand_ins_agree_with_numpy(name):
+    values = [0.0, 1e-300, 1e-9, 0.3, 1.0, 40.0, 709.5, 800.0, np.inf, np.nan]
+    values += [-value for value in values]
+    function = offered.BY_NAME[name]
+    for arguments in product(np.array(values), repeat=function.__code__.co_argcount):
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(*arguments)
+            if not (name == "sqrt" and arguments[0] < 0):  # only Python's own raises
+                assert function(*arguments) == pytest.approx(expected, 1e-14, 1e-305, nan_ok=True)
+
+
+def test_what_a_gpu_could_not_compile_is_refused_on_the_cpu_too():
+    loss = scalar_loss(lambda y, score: (np.sinc(score) - y, 1.0))
+    with pytest.raises(TypeError, match=r"numpy\.sinc"):
+        GPUBoostRegressor(objective=loss, device="cpu").fit(X, Y)
+
+
+def checked(y):
+    if y < -100:
+        raise ArithmeticError
+    return y
+
+
+def guarded(y, score):
+    if y > 100:
+        raise ValueError("too large")
+    return score - checked(y), 1
+
+
+@pytest.mark.parametrize("outlier", [1000, -1000])
+def test_a_scalar_loss_that_raises_is_an_error(device, outlier):
+    model = GPUBoostRegressor(objective=scalar_loss(guarded), device=device, **SMALL)
+    expected = GPUBoostRegressor(base_score=0, **SMALL).fit(X, Y).fingerprint()
+    assert model.fit(X, Y).fingerprint() == expected
+    with pytest.raises(ValueError, match="raised an exception"):
+        model.fit(X, np.append(Y[1:], outlier))

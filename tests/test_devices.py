@@ -1,6 +1,7 @@
 import gc
 import subprocess
 import sys
+import threading
 from unittest import mock
 
 import numpy as np
@@ -122,3 +123,28 @@ def test_threads_stay_within_the_quota(monkeypatch, n_jobs, variable, expected):
     monkeypatch.setattr(backend, "_count_cores", backend._count_cores.__wrapped__)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     assert backend.choose_device("cpu", n_jobs, 0, None).n_threads is expected
+
+
+@pytest.mark.parametrize("obstacle", ["busy", "no compiler"])
+def test_auto_says_once_why_it_leaves_a_card_idle(emulator, monkeypatch, obstacle):
+    monkeypatch.setattr(backend, "SMALLEST_GPU_TABLE", 1)
+    monkeypatch.setattr(backend, "_unexplained", threading.Lock())
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if obstacle == "busy":
+        emulator.card.is_busy, reason = True, "cuda:0 cannot be used.*busy"
+    else:
+        failing, reason = mock.Mock(side_effect=ImportError("no NVVM")), "numba-cuda.*no NVVM"
+        monkeypatch.setattr("gpuboost.kernels.cuda.compiler.check_toolchain", failing)
+    with pytest.warns(UserWarning, match=reason) as caught:
+        assert {GPUBoostRegressor(**SMALL).fit(X, Y).device_ for _ in range(2)} == {"cpu"}
+    assert len(caught) == 1
+    with pytest.raises(backend.NoUsableGPUError, match=reason):
+        GPUBoostRegressor(**SMALL, device="cuda").fit(X, Y)
+
+
+def test_a_card_with_no_room_for_the_optional_copies_builds_the_same_model(emulator):
+    rows, labels = make_rows(3000, 6, 3)
+    model = GPUBoostClassifier(**SMALL)
+    expected = model.fit(rows, labels).fingerprint()
+    with mock.patch("gpuboost.kernels.cuda.device.CudaDevice.has_room", return_value=False):
+        assert model.set_params(device="cuda").fit(rows, labels).fingerprint() == expected

@@ -11,6 +11,8 @@ from gpuboost.training import booster
 
 from .tables import make_rows, raw_scores
 
+LEAF_WISE = {"grow_policy": "lossguide", "max_depth": 0}
+
 
 def random_case(seed, row_counts):
     rng = np.random.default_rng(seed)
@@ -178,3 +180,67 @@ def test_a_program_runs_when_no_helper_turns_up():
     ):
         assert model.fit(X, y).fingerprint() == expected
     assert pool.return_value.submit.called
+
+
+@pytest.mark.parametrize(
+    "tuning",
+    [
+        {"keeps_gradients": True, "narrow_rows": -1},
+        {"narrow_rows": 300, "shortest_run": 16, "items_wanted": 50},
+        {"side_by_side_bytes": 1_500_000, "widest_column_copy": 0, "block_cells": 700},
+        {"histogram_bytes": 1, "list_size": 32},
+    ],
+)
+@pytest.mark.parametrize("shape", [{"max_depth": 4}, LEAF_WISE | {"max_leaves": 12}])
+def test_a_cards_tuning_does_not_matter(cupy, tuning, shape):
+    model = GPUBoostClassifier(n_estimators=2, subsample=0.8, max_bin=64, **shape)
+    case = model, *make_rows(1500, 41, 5, missing=0.1), None
+    expected = outcome(*case, device="cpu")
+    with tuned(**tuning):
+        assert outcome(*case, device="cuda") == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_looking_ahead_and_growing_side_by_side_do_not_matter(seed):
+    """Few values make ties, and a product of signs hides its gains behind a poor first split."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-2, 3 + 40 * (seed % 2), (2000, 5)).astype(float)
+    y = np.column_stack([np.sign(X[:, :3]).prod(axis=1), X[:, 3] % 2, X @ rng.normal(size=5)])
+    depth, leaves = [0, 0, 5][seed % 3], int(rng.integers(2, 120))
+    model = GPUBoostRegressor(
+        n_estimators=2, **LEAF_WISE | {"max_depth": depth, "max_leaves": leaves}
+    )
+    expected = outcome(model, X, y, None)
+    ahead = {"looks_ahead": True, "batch_size": [2, 7, 1000][seed // 4]}
+    with tuned(**ahead, side_by_side_bytes=1 << 40, keeps_gradients=False):
+        assert outcome(model, X, y, None) == expected
+
+
+def test_narrow_slots_hold_their_largest_sums(cupy):
+    """Half of 2^17 rows in one bin, at the largest gradient that an entry holds."""
+    X = np.arange(1 << 17)[:, None] // [1 << 16, 1 << 15]
+    y = np.array([-1, -0.999, 0.999, 1])[X[:, 1]] * (1 - 2.0**-20)
+    case = GPUBoostRegressor(n_estimators=1, max_depth=3, base_score=0), X, y, None
+    assert outcome(*case, device="cuda") == outcome(*case, device="cpu")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_near_ties_are_settled_as_on_the_cpu(cupy, seed):
+    """A large common gradient leaves gains far below what float32 can tell apart."""
+    X, y = make_rows(1500, 3, seed=seed, missing=0.2)
+    penalties = [{}, {"reg_alpha": 50}, {"max_delta_step": 999.9}, {"reg_lambda": 1e30}][seed]
+    model = GPUBoostRegressor(n_estimators=1, max_depth=5, base_score=1000, reg_lambda=0)
+    case = model.set_params(**penalties), X, y, None
+    assert outcome(*case, device="cuda") == outcome(*case, device="cpu")
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(40, 3), (3000, 3), (100, 1100)])
+def test_many_trees_are_added_and_explained_alike(cupy, n_rows, n_columns):
+    X, y = make_rows(max(n_rows, 300), n_columns, 3)
+    model = GPUBoostClassifier(
+        n_estimators=40, max_depth=5, colsample_bynode=0.1 ** (n_columns > 3)
+    )
+    model.fit(X, y)
+    rows = X[:n_rows]
+    assert (model.predict_proba(cupy.asarray(rows)).get() == model.predict_proba(rows)).all()
+    assert (model.shap_values(cupy.asarray(rows[:9])).get() == model.shap_values(rows[:9])).all()

@@ -17,7 +17,16 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 SITE = Path(tempfile.gettempdir(), f"gpuboost-wheels-{os.getuid()}")  # it outlasts one command
-PARITY_TESTS = "card", "same_model", "properties", "devices", "custom", "sparse", "shap"
+PARITY_TESTS = (
+    "card",
+    "same_model",
+    "properties",
+    "devices",
+    "device_inputs",
+    "custom",
+    "sparse",
+    "shap",
+)
 COUNTED = "2000000x28,rounds=2", "1000000x100,rounds=2", "200000x30,depth=6,rounds=2"
 LARGE = "10000000x100,rounds=20", "11000000x28,rounds=20"
 SWEPT = (

@@ -24,11 +24,12 @@ def _run(tool, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def read_cubin(cubin):
+def read_cubin(cubin, disassembles=True):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.cubin")
         path.write_bytes(cubin)
-        usage, code = _run("cuobjdump", "-res-usage", path), _run("nvdisasm", "-c", path)
+        usage = _run("cuobjdump", "-res-usage", path)
+        code = _run("nvdisasm", "-c", path) if disassembles else ""
     registers, stack = max(
         tuple(map(int, found)) for found in re.findall(r"REG:(\d+) STACK:(\d+)", usage)
     )

@@ -89,7 +89,8 @@ class Booster:
         first, second = (grower.room.empty(rows.n_rows, "float64") if keeps else None for _ in "gh")
         self._pairs = Pairs(first, second, grower.largest)
         self._loss = Loss(rows, self.sampler.weights, newton, grower.clock)
-        self._again, self._swaps = (None, ()) if keeps else (self._loss, source.gradient_swaps)
+        self._again = None if keeps else self._loss
+        self._swaps = () if keeps else source.gradient_swaps
 
     def add_round(self, round_index: int, after_draw: Callable[[], None]) -> None:
         self._start_round()

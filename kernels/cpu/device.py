@@ -16,6 +16,7 @@ from .programs import Program
 
 BLOCK_NANOSECONDS = 20_000  # less work than this is not worth handing to another thread
 BLOCKS_PER_THREAD = 4
+BLOCK_CELLS = 1 << 22
 
 
 class CpuDevice(Device):
@@ -28,7 +29,7 @@ class CpuDevice(Device):
         self.tuning = Tuning(
             row_alignment=histogram.ROW_ALIGNMENT,
             column_alignment=sweep.BLOCK,
-            block_cells=1 << 22,
+            block_cells=BLOCK_CELLS,
             batch_size=4 * n_threads,
             histogram_bytes=1 << 29,
             step_bytes=n_threads << 22,

@@ -114,7 +114,7 @@ class Launcher(Device, ABC):
     def build_histograms(
         self, growth: Growth, cells: Cells, columns: Array | None, limits: Limits
     ) -> None:
-        """Blocks fill the card once, or for a wide table so often that the last few weigh little."""
+        """Blocks fill the card once, or for a wide table so often that few stand idle."""
         n_full = divide_up(cells.n_columns, histogram.TILE_WIDTH) - 1
         span = histogram.span_of(cells.n_columns - n_full * histogram.TILE_WIDTH)
         last_share = (span + histogram.NARROWEST_SPAN) / (

@@ -20,7 +20,7 @@ class _Range(types.SimpleIterableType):
 
 def _lay_out(kind: type, start: Any) -> None:
     @extending.register_model(kind)
-    class Model(extending.core_models.StructModel):  # type: ignore[misc]
+    class Model(extending.core_models.StructModel):
         def __init__(self, manager: Any, own: Any) -> None:
             members = [("start", start), ("stop", types.int64), ("step", types.int64)]
             super().__init__(manager, own, members)

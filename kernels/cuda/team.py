@@ -26,7 +26,7 @@ from .hardware import (
     thread_index,
 )
 
-# A warp's copy of a histogram has a gap after each lane's bins if they are eight, to keep banks apart.
+# Where lanes have eight bins each, a warp's copy has a gap after each lane's, to keep banks apart.
 STAGED_SIZE = 2 * (MAX_BINS + 1 + WARP_SIZE)
 
 _staged_bins = shared_array(2 * STAGED_SIZE * BLOCK_SIZE // WARP_SIZE)

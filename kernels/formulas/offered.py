@@ -8,7 +8,7 @@ from .elementary import exp, logarithm
 LOG_2, LOG_10 = 0.6931471805599453, 2.302585092994046
 
 
-def sqrt(x: float) -> float:
+def square_root(x: float) -> float:
     return math.sqrt(float64(x))
 
 
@@ -89,12 +89,13 @@ def power(x: float, y: float) -> float:
 
 BY_NAME = {
     "exp": exponential,
+    "sqrt": square_root,
     "abs": absolute,
     "fabs": absolute,
     **{
         function.__name__: function
         for function in (
-            *(sqrt, log, log1p, expm1, log2, log10, tanh, logaddexp, sign, absolute, square),
+            *(log, log1p, expm1, log2, log10, tanh, logaddexp, sign, absolute, square),
             *(minimum, maximum, clip, where, power),
         )
     },

@@ -1,1 +1,1 @@
-"""A machine that runs PTX on the CPU. `parse` to `program` make tables, and `machine/` runs them."""
+"""Running PTX on the CPU. `parse` to `program` make tables, and `machine/` runs them."""
