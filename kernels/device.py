@@ -29,7 +29,7 @@ class Launch(NamedTuple):
 
 
 class Tuning(NamedTuple):
-    """Sizes that suit a device. None of them changes a model."""
+    """Sizes and choices that suit a device. None of them changes a model."""
 
     row_alignment: int  # a row of bins is padded to a multiple of this many bytes
     column_alignment: int  # and a column, in a column-major copy

@@ -1,8 +1,11 @@
+import gc
 import sys
 
 import pytest
 
 from gpuboost.backend import NoUsableGPUError, open_gpu
+
+gc.set_threshold(50_000, 20, 100)  # Numba makes so many objects that collecting slows compiling
 
 # NVIDIA ships no compiler for macOS. Everywhere else, a missing one is a failure.
 if sys.platform == "darwin":

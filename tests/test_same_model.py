@@ -216,6 +216,16 @@ def test_looking_ahead_and_growing_side_by_side_do_not_matter(seed):
         assert outcome(model, X, y, None) == expected
 
 
+def test_trees_that_grew_side_by_side_can_be_read_after_any_round(cupy):
+    def watch(report):
+        seen.extend(report.model().fingerprint() for _ in range(2))
+
+    seen, rows = [], make_rows(300, 3, 3)
+    for name in "cpu", "cuda":
+        GPUBoostClassifier(n_estimators=2, max_depth=3, callbacks=[watch], device=name).fit(*rows)
+    assert seen[:4] == seen[4:]
+
+
 def test_narrow_slots_hold_their_largest_sums(cupy):
     """Half of 2^17 rows in one bin, at the largest gradient that an entry holds."""
     X = np.arange(1 << 17)[:, None] // [1 << 16, 1 << 15]

@@ -156,7 +156,7 @@ def _find_cuts(
     origins: dict[int, float] = {}
     own = {at: _level_cuts(column, finder) for at, column in special.items() if column.has_levels}
     sampled = [at for at in range(table.n_columns) if at not in own]
-    width = min(BLOCK_CELLS // finder.size, 4096)
+    width = min(max(device.tuning.block_cells // finder.size, 1), 4096)
     for first in range(0, len(sampled), width):
         positions = sampled[first : first + width]
         if isinstance(table, ArrayTable) and not special:

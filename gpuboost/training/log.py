@@ -19,7 +19,7 @@ class TreeCollector:
         self, device: Device, n_logs: int, max_nodes: int, width: int, has_sets: bool
     ) -> None:
         self._device, self._n_logs = device, n_logs
-        self._capacity = max(LOG_VALUES // (max_nodes * width), 1)
+        self._capacity = max(LOG_VALUES // (n_logs * max_nodes * width), 1)
         self._shapes = (LINK_SIZE,), (width,), (), (), (RULE_WORDS,)
 
         def empty(per_node: int, dtype: str) -> Array:
@@ -66,9 +66,8 @@ class TreeCollector:
         ]
         parts = [Forest.from_log(TreeLog(*own)) for own in zip(starts, *fields, strict=True)]
         if self._n_logs > 1:
-            turns = np.concatenate(
-                [np.flatnonzero(np.array(self._sizes) > k) for k in range(self._n_logs)]
-            )
+            sizes = np.array(self._sizes)  # after Ctrl-C, the last group may not have been logged
+            turns = np.concatenate([np.flatnonzero(sizes > k)[:n] for k, n in enumerate(n_trees)])
             parts = [Forest.join(parts).select(np.argsort(turns, kind="stable"))]
         self._collected += parts
         whole(self.log.starts)[..., 0] = 0

@@ -97,7 +97,9 @@ class Launcher(Device, ABC):
     ) -> None:
         n_strips = divide_up(raw.n_columns * raw.values.dtype.itemsize, binning.CUT_BYTES)
         n_stretches = divide_up(self._resident_blocks // 2, n_strips)
-        n_rows = divide_up(raw.n_rows, n_stretches * FEWEST_BINNED_ROWS) * FEWEST_BINNED_ROWS
+        fills_card = raw.n_rows * n_strips >= FEWEST_BINNED_ROWS * self.card.n_processors
+        step = FEWEST_BINNED_ROWS if fills_card else binning.TILE_CELLS // WARP_SIZE
+        n_rows = divide_up(raw.n_rows, n_stretches * step) * step
         arguments = raw, cuts, cells, by_column, corner, n_rows
         n_blocks = n_strips * divide_up(raw.n_rows, n_rows)
         self.launch(binning.assign_bins, arguments, n_blocks, BLOCK_SIZE)

@@ -5,6 +5,7 @@ from typing import Any
 from .. import team as portable
 from ..formulas import walk
 from ..formulas.fixed_point import SUM_SIZE, pack_pair, unpack_pair
+from ..formulas.walk import is_above
 from ..layout import MAX_BINS, RULE_WORDS, SET_RULE
 from ..portable import shap, thresholds
 from ..portable.thresholds import Histogram, Stored
@@ -196,7 +197,7 @@ def take_bins(histogram: Histogram, is_narrow: bool, sibling: Stored, is_kept: b
 def goes_right(rules: Ints, rule: int, cell: int) -> int:
     """A threshold needs no load."""
     if rule < SET_RULE:
-        return int64((cell - (rule & 1)) & 255 > (rule >> 1) - (rule & 1))  # missing may wrap
+        return int64(is_above(rule, cell))
     return (int64(rules[rule * RULE_WORDS + (cell >> 5)]) >> (cell & 31)) & 1
 
 

@@ -29,6 +29,11 @@ def goes_right(rules: Ints, rule: int, cell: int) -> int:
     return (int64(rules[rule * RULE_WORDS + (cell >> 5)]) >> (cell & 31)) & 1
 
 
+def is_above(rule: int, cell: int) -> bool:
+    """`goes_right` for a threshold, with no load. The missing bin wraps round if it goes right."""
+    return (cell - (rule & 1)) & 255 > (rule >> 1) - (rule & 1)
+
+
 def first_at_least(values: Ints, begin: int, end: int, target: float) -> int:
     """A binary search whose only branch is on the length."""
     size = end - begin

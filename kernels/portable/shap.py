@@ -13,10 +13,18 @@ over several warps, its *branches* go first, and hand their sums to a second lau
 from typing import NamedTuple
 
 from ..formulas.elementary import ROUNDER, ROUNDER_BITS
-from ..formulas.walk import cell_at, goes_right, is_split
-from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, Cells
+from ..formulas.walk import cell_at, goes_right, is_above, is_split
+from ..layout import COLUMN, LEFT, LINK_SIZE, RULE, SET_RULE, Cells
 from ..scalars import Floats, Ints, divide_up, float_bits, int64, quotient
-from ..team import Team, add_in_turn, lane, local_floats, my_warp_items, n_lanes
+from ..team import (
+    Team,
+    add_in_turn,
+    lane,
+    local_floats,
+    local_ints,
+    my_warp_items,
+    n_lanes,
+)
 
 # What an edge finds of a row, as to the edge's column.
 ALREADY_OFF, TURNS_OFF, STAYS_ON = 0.0, 1.0, 2.0
@@ -86,11 +94,21 @@ def _rows(block: _Block, cells: Cells) -> range:
 
 
 def _find_sides(block: _Block, level: int, cells: Cells, edges: Edges, node: int) -> None:
+    """Apart from the look-ups, a threshold's test vectorises."""
     column = int64(edges.links[LINK_SIZE * node + COLUMN])
-    rule = int64(edges.links[LINK_SIZE * node + RULE])
+    rule, bins = int64(edges.links[LINK_SIZE * node + RULE]), local_ints(MOST_ROWS)
     for row in _rows(block, cells):
-        cell = cell_at(cells, block.first_row + row, column)
-        block.values[level + row] = 1.0 if goes_right(edges.rules, rule, cell) else 0.0
+        bins[row] = cell_at(cells, block.first_row + row, column)
+    if rule < SET_RULE:
+        for row in _rows(block, cells):
+            block.values[level + row] = 1.0 if is_above(rule, bins[row]) else 0.0
+    else:
+        for row in _rows(block, cells):
+            block.values[level + row] = goes_right(edges.rules, rule, bins[row])
+
+
+def _by_case(case: float, off: float, turning: float, on: float) -> float:
+    return on if case == STAYS_ON else turning if case == TURNS_OFF else off
 
 
 def _enter(block: _Block, level: int, cells: Cells, edges: Edges, node: int, side: int) -> None:
@@ -104,7 +122,7 @@ def _enter(block: _Block, level: int, cells: Cells, edges: Edges, node: int, sid
         at, product = (node * edges.n_points + point) * N_TERMS, (2 + 2 * point) * _pitch()
         off, turning, on = edges.terms[at], edges.terms[at + 1], edges.terms[at + 2]
         for row in _rows(block, cells):
-            factor = on if cases[row] == STAYS_ON else turning if cases[row] == TURNS_OFF else off
+            factor = _by_case(cases[row], off, turning, on)
             values[level + product + row] = values[above + product + row] * factor
 
 
@@ -112,24 +130,21 @@ def _leave(
     block: _Block, level: int, cells: Cells, edges: Edges, node: int, value: Floats, out: Ints
 ) -> int:
     """Credit the edge's column, and pass the sum up. Returns the side that the node is on."""
-    values, above = block.values, level - block.step
-    cases, credit = local_floats(MOST_ROWS), local_floats(MOST_ROWS)
+    values, above, credit = block.values, level - block.step, local_floats(MOST_ROWS)
     side = node - int64(edges.links[LINK_SIZE * edges.parent[node] + LEFT])
     # A leaf's sum is its product times its value.
     source, scale = (level, 1.0) if is_split(edges.links, node) else (level - _pitch(), value[node])
-    for row in _rows(block, cells):
-        cases[row], credit[row] = values[level + _pitch() + row], 0.0
     for point in range(edges.n_points):
         at, sums = (node * edges.n_points + point) * N_TERMS, (3 + 2 * point) * _pitch()
         turning, on = edges.terms[at + 3], edges.terms[at + 4]
         for row in _rows(block, cells):
-            weight = on if cases[row] == STAYS_ON else turning if cases[row] == TURNS_OFF else 0.0
-            total = values[source + sums + row] * scale
-            credit[row] += total * weight
+            case, total = values[level + _pitch() + row], values[source + sums + row] * scale
+            share = total * _by_case(case, 0.0, turning, on)
+            credit[row] = share + (credit[row] if point else ROUNDER)
             values[above + sums + row] = total + (values[above + sums + row] if side else 0.0)
     first = edges.player[node] * cells.n_rows + block.first_row
     for row in _rows(block, cells):
-        add_in_turn(out, first + row, float_bits(credit[row] + ROUNDER) - ROUNDER_BITS)
+        add_in_turn(out, first + row, float_bits(credit[row]) - ROUNDER_BITS)
     return side
 
 

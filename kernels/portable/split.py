@@ -109,11 +109,13 @@ def _fill_zero_bin(
     """Give it what the others lack of the total. Returns whether they weigh enough for a child."""
     if zeros is None:
         return True
-    gradient, hessian, zero = 0, 0, zeros.bins[column]
+    gradient = hessian = 0
     for cell in range(lane(), bins.n_bins, n_lanes()):
-        own = bin_at(bins, cell) if cell != zero else (0, 0)
+        own = bin_at(bins, cell)
         gradient, hessian = gradient + own[0], hessian + own[1]
-    gradient, hessian, at = warp_sum(gradient), warp_sum(hessian), place_of(bins, zero)
+    at = place_of(bins, zeros.bins[column])
+    gradient, hessian = warp_sum(gradient) - bins.sums[at], warp_sum(hessian) - bins.sums[at + 1]
+    sync_warp()
     if lane() == 0:
         bins.sums[at], bins.sums[at + 1] = bins.gradient - gradient, bins.hessian - hessian
         zeros.spent[flag] = hessian < least
