@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.gpu import small_cases
 from benchmarks.workloads import make_table
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 
@@ -11,6 +12,10 @@ from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 def needs_card(has_card):
     if not has_card:
         pytest.skip("needs a real card")
+
+
+def test_every_kernel_gives_the_cpus_bits(cupy):
+    small_cases.run()
 
 
 def test_ten_million_rows_give_the_cpu_model_every_time(cupy):

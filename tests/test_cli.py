@@ -318,12 +318,12 @@ def test_doctor_fails_for_a_card_that_cannot_be_used(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="NVIDIA ships no compiler for macOS")
-def test_doctor_compiles_for_the_cards_named(monkeypatch):
+def test_doctor_compiles_for_the_cards_named(monkeypatch, tmp_path):
     jobs = list(islice(precompile._jobs(), 1))
     monkeypatch.setattr(precompile, "_jobs", lambda: jobs)
-    monkeypatch.setenv("GPUBOOST_CACHE_DIR", "cache")
+    monkeypatch.setenv("GPUBOOST_CACHE_DIR", str(tmp_path))
     n_cubins = json.loads(run("doctor", "--compile", "9.0", "--json").stdout)["cubins"]
-    entries = [ZipFile(path).read(path.stem) for path in Path("cache").glob("*.zip")]
+    entries = [ZipFile(path).read(path.stem) for path in tmp_path.glob("*.zip")]
     assert n_cubins == sum(b".nv.info" in entry for entry in entries) > 15
     assert "75 up" in error_of("doctor", "--compile", "T4")
 

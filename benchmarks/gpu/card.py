@@ -64,18 +64,27 @@ def own_steps(pack, rehearses):
     )
     sanitize = [sanitizer, "--error-exitcode", "1", *["--require-cuda-init", "no"] * rehearses]
     tests = [f"tests/test_{name}.py" for name in PARITY_TESTS]
-    pytest = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "-n", str(min(os.cpu_count(), 8))]
+    pytest = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        "cuda",
+        "-n",
+        str(min(os.cpu_count(), 12)),
+    ]
     timed = [REHEARSED, "--copy-bytes", "4096"] if rehearses else [*COUNTED, *LARGE]
     swept = [REHEARSED, "--rows", "100"] if rehearses else SWEPT
     return [
-        Step("one-fit", 30, [*small, "1"]),
+        Step("one-fit", 45, [*small, "--cases", "1"]),
         Step("parity", 150, [*pytest, *tests]),
         Step(
-            "kernel-times", 90, [*python, "benchmarks.gpu.profile", *timed, "--counts", str(pack)]
+            "kernel-times", 85, [*python, "benchmarks.gpu.profile", *timed, "--counts", str(pack)]
         ),
-        Step("sweep", 80, [*python, "benchmarks.gpu.sweep", *swept]),
-        Step("memcheck", 50, [*sanitize, "--tool", "memcheck", *small]),
-        Step("racecheck", 70, [*sanitize, "--tool", "racecheck", *small]),
+        Step("sweep", 75, [*python, "benchmarks.gpu.sweep", *swept]),
+        Step("memcheck", 50, [*sanitize, "--tool", "memcheck", *small, "--devices", "cuda"]),
+        Step("racecheck", 70, [*sanitize, "--tool", "racecheck", *small, "--devices", "cuda"]),
     ]
 
 

@@ -1,6 +1,6 @@
 """Small fits and predictions that between them launch every CUDA kernel in every form."""
 
-import sys
+import argparse
 import tempfile
 from itertools import islice
 from pathlib import Path
@@ -51,28 +51,33 @@ def cases():
     yield GPUBoostRanker(subsample=0.6, min_child_weight=0), X, np.digitize(y, [0, 1]), queries
 
 
-def run(n_cases=None):
+def run(n_cases=None, devices=("cpu", "cuda")):
     """Each case on the GPU, checked against the CPU."""
     with open_gpu(0) as device, mock.patch.object(cutting, "SAMPLE_SIZE", 200):
         with tempfile.TemporaryDirectory() as folder:
             saving = [Checkpoint(Path(folder, "checkpoint"), rounds=1)]
-            for name in "cpu", "cuda":  # the second resumes from the first
+            for name in devices:  # the second resumes from the first
                 GPUBoostRegressor(n_estimators=1, callbacks=saving, device=name).fit(
                     [[0], [1]], [0, 1]
                 )
         for model, X, y, options in islice(cases(), n_cases):
             results = []
             resident = device.put(X) if isinstance(X, np.ndarray) else X
-            for name, rows in ("cpu", X), ("cuda", resident):
+            for name in devices:
+                rows = X if name == "cpu" else resident
                 model.set_params(n_estimators=1, max_depth=3, device=name)
                 model.fit(rows, y, eval_set=[(rows, y)], **options)
                 outputs = getattr(model, "predict_proba", model.predict)(rows), model.apply(rows)
                 outputs += (model.shap_values(rows if isinstance(X, Dataset) else rows[:40]),)
                 bits = [to_host(output).tobytes() for output in outputs]
                 results.append((model.fingerprint(), model.evals_result_, bits))
-            if results[0] != results[1]:
+            if results[0] != results[-1]:
                 raise RuntimeError(f"The backends disagree on {model}.")
 
 
 if __name__ == "__main__":
-    run(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, help="only the first so many")
+    parser.add_argument("--devices", nargs="+", default=["cpu", "cuda"])
+    options = parser.parse_args()
+    run(options.cases, options.devices)
