@@ -60,6 +60,7 @@ def replay(scratch, arguments):
             subprocess.run(["cp", "-a", f"{sys.base_prefix}/.", root / "usr/local"], check=True)
             environment["LD_LIBRARY_PATH"] = "/usr/local/lib"
             run("rm -rf /usr/local/lib/python*/site-packages/*")
+            run("sed -i /:x:1000:/d /etc/passwd /etc/group")  # the base image has no such user
             run("python3 -m ensurepip --default-pip")
         elif verb in ("ARG", "ENV"):
             environment |= dict(word.split("=", 1) for word in words) | arguments
