@@ -51,6 +51,8 @@ def _jobs() -> Iterator[tuple[Any, Any, Any, dict[str, Any]]]:
         shares = {"subsample": subsample, "colsample_bynode": by_node, "colsample_bytree": by_tree}
         rules = {"categorical_features": levels, "monotone_constraints": rising}
         yield GPUBoostRegressor(**shares, **rules), X.astype(np.float32), y, {}
+    for levels in [1], [0, 1]:
+        yield GPUBoostClassifier(categorical_features=levels), X, y, {}
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X), y, {}
 
 

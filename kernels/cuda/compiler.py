@@ -19,10 +19,9 @@ from ..linking import (
     numba_type,
     rebind,
 )
-from ..scalars import quotient
 from ..team import Team
 from . import hardware
-from .hardware import block_index, grid_size
+from .hardware import INVERSE_BITS, block_index, grid_size
 from .ranges import with_plain_ranges
 from .team import PRIMITIVES
 from .workarounds import compile_unfused_ptx, cuda, intrinsic
@@ -53,10 +52,13 @@ def _entry(arguments: Any) -> None:
 
 
 def _entry_of_copies(arguments: Any) -> None:
-    """The first argument is the number of blocks of each copy."""
-    copy = quotient(block_index(), arguments[0])
+    """First come the number of blocks of each copy, and its inverse.
+
+    A division would leave every array's address in each thread's own registers.
+    """
+    copy = (block_index() * arguments[1]) >> INVERSE_BITS
     own = Team(block_index() - copy * arguments[0], arguments[0])
-    _body(own, *own_part(arguments[1], copy))
+    _body(own, *own_part(arguments[2], copy))
 
 
 def compile_ptx(
@@ -64,9 +66,7 @@ def compile_ptx(
 ) -> str:
     """A kernel with one eight-byte parameter for each leaf of its arguments."""
     linker, types = _linker(capability), (numba_type(signature),)
-    names = {
-        each.__name__: linker.link(Variant(each)) for each in (block_index, grid_size, quotient)
-    }
+    names = {each.__name__: linker.link(Variant(each)) for each in (block_index, grid_size)}
     kernel = kernel._replace(swaps=(*kernel.swaps, (hardware.block_size, _constant(block_size))))
     entry = _entry_of_copies if has_copies(signature) else _entry
     entry = rebind(entry, {**names, "_body": linker.link(kernel)})

@@ -14,6 +14,7 @@ WARP_SIZE = 32
 BLOCK_SIZE = 256  # of most kernels
 ALL_LANES = 0xFFFFFFFF
 SHARED_SPACE = 3
+INVERSE_BITS = 40  # enough to divide any block's number exactly, by multiplying
 
 
 def thread_index() -> int:

@@ -167,9 +167,9 @@ def _length(growth: Growth, index: int, flush_rows: int) -> int:
 def _find_slice(table: Ints, growth: Growth, number: int, n_slices: int, flush_rows: int) -> None:
     """One warp leaves in the table the slice's first node, its start in that, and its length."""
     n_fresh, total, passed = growth.frontier.counts[N_FRESH], 0, 0
-    for index in range(lane(), n_fresh, WARP_SIZE):
-        total += _length(growth, index, flush_rows)
-    size = max(quotient(warp_sum(total) + n_slices - 1, n_slices), flush_rows)
+    for first in range(0, n_fresh, WARP_SIZE):
+        total += warp_sum(_length(growth, first + lane(), flush_rows))
+    size = max(quotient(total + n_slices - 1, n_slices), flush_rows)
     if lane() == 0:
         table[0], table[1], table[2] = n_fresh, 0, size
     sync_warp()
@@ -179,6 +179,27 @@ def _find_slice(table: Ints, growth: Growth, number: int, n_slices: int, flush_r
         if 0 <= number * size - passed - before < length:
             table[0], table[1] = first + lane(), number * size - passed - before
         passed += step
+
+
+def _next_run(
+    growth: Growth, index: int, begin: int, end: int, gap: int
+) -> tuple[Run, int, int, int]:
+    """A slice's first run, which may be empty, and what is left. It is placed from a node's gap."""
+    fresh = find_fresh(growth, index)
+    if not fresh.is_summed:
+        return Run(0, 0, 0, False, False), index + 1, begin, end
+    n_rows, length = fresh.end - fresh.begin, fresh.end - fresh.begin + gap
+    first, alone = max(begin - gap, 0), False
+    last = min(end - gap, n_rows, first + LONGEST_RUN)
+    if is_uncut(growth, index >> 1):
+        alone = begin <= length >> 1 < end
+        first, last = 0 if alone else n_rows, n_rows
+    at = buffer_of(growth, growth.frontier.fresh[index]) + fresh.begin
+    is_narrow = growth.frontier.narrow[fresh.slot] != 0
+    run = Run(at + first, at + last, fresh.slot * growth.slot_size, alone, is_narrow)
+    if last < n_rows:
+        return run, index, last + gap, end
+    return run, index + 1, 0, end - length
 
 
 def build_histograms(
@@ -209,23 +230,12 @@ def build_histograms(
     sync_block()
     index, begin = int64(table[0]), int64(table[1])
     end = begin + int64(table[2])
-    while index < n_fresh and end > 0:
-        fresh = find_fresh(growth, index)
-        if fresh.is_summed:
-            n_rows, alone = fresh.end - fresh.begin, is_uncut(growth, index >> 1)
-            first, last = max(begin - gap, 0), min(end - gap, n_rows)
-            if alone:
-                first, last = 0, max(n_rows, 1) if begin <= (n_rows + gap) >> 1 < end else 0
-            at = buffer_of(growth, growth.frontier.fresh[index]) + fresh.begin
-            is_narrow = growth.frontier.narrow[fresh.slot] != 0
-            for row in range(first, last, LONGEST_RUN):
-                stop = min(row + LONGEST_RUN, last, n_rows)
-                run = Run(at + row, at + stop, fresh.slot * growth.slot_size, alone, is_narrow)
-                if tile.span == TILE_WIDTH:
-                    _sum_run(table, growth, run, cells, columns, tile, TILE_WIDTH)
-                elif tile.span == 16:
-                    _sum_run(table, growth, run, cells, columns, tile, 16)
-                else:
-                    _sum_run(table, growth, run, cells, columns, tile, NARROWEST_SPAN)
-            begin, end = 0, end - n_rows - gap
-        index += 1
+    while index < n_fresh and begin < end:
+        run, index, begin, end = _next_run(growth, index, begin, end, gap)
+        if run.alone or run.begin < run.end:
+            if tile.span == TILE_WIDTH:
+                _sum_run(table, growth, run, cells, columns, tile, TILE_WIDTH)
+            elif tile.span == 16:
+                _sum_run(table, growth, run, cells, columns, tile, 16)
+            else:
+                _sum_run(table, growth, run, cells, columns, tile, NARROWEST_SPAN)

@@ -11,9 +11,10 @@ from ..linking import Kernel, Swaps, Variant
 from ..portable.clearing import count_pieces
 from ..scalars import divide_up
 from . import binning, histogram, partition, walk
-from .hardware import BLOCK_SIZE, WARP_SIZE
-from .workarounds import LARGEST_BLOCK, RESIDENT_BLOCKS
+from .hardware import BLOCK_SIZE, INVERSE_BITS, WARP_SIZE
+from .workarounds import RESIDENT_BLOCKS
 
+LONE_BLOCK_SIZE = 576  # as many threads as leave each the registers to plan a step
 ITEMS_PER_LANE = 4  # so that a block's start and its totals are small beside its work
 FEWEST_BINNED_ROWS = 512  # that repay a block's staging of cuts
 FAST_FLOAT64 = (8, 0), (9, 0), (10, 0)  # A100, H100 and B200; the rest are 32 to 64 times slower
@@ -74,7 +75,9 @@ class Launcher(Device, ABC):
         return max(min(needed, max(needed, most) // ITEMS_PER_LANE, most), 1)
 
     def _copies_of(self, launch: Launch, arguments: tuple[Any, ...]) -> list[Launch]:
-        signature, leaves = (tuple, int, launch.signature), [launch.n_blocks, *launch.leaves]
+        inverse = (1 << INVERSE_BITS) // launch.n_blocks + 1
+        signature = tuple, int, int, launch.signature
+        leaves = [launch.n_blocks, inverse, *launch.leaves]
         n_blocks = launch.n_blocks * self._n_side_by_side
         return [launch._replace(signature=signature, leaves=leaves, n_blocks=n_blocks)]
 
@@ -90,7 +93,7 @@ class Launcher(Device, ABC):
         self.launch(kernel, arguments, 1, WARP_SIZE)
 
     def on_one_block(self, kernel: Kernel, *arguments: Any) -> None:
-        self.launch(kernel, arguments, 1, LARGEST_BLOCK)
+        self.launch(kernel, arguments, 1, LONE_BLOCK_SIZE)
 
     def assign_bins(
         self, raw: Cells, cuts: CutTable, cells: Cells, by_column: Cells | None, corner: Corner

@@ -22,7 +22,6 @@ from numba.cuda.cudadrv import nvvm  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 
 __all__ = [
-    "LARGEST_BLOCK",
     "RESIDENT_BLOCKS",
     "cgutils",
     "compile_unfused_ptx",
@@ -33,7 +32,7 @@ __all__ = [
 ]
 
 RESIDENT_BLOCKS = 2  # registers are rationed so that this many blocks fit a multiprocessor
-LARGEST_BLOCK = 1024  # which runs alone
+RESIDENT_THREADS = 1024  # or fewer, if they would have more threads than this
 
 
 @contextmanager
@@ -62,7 +61,7 @@ def compile_unfused_ptx(
         kernel = result.library.get_function(symbol)
         compiler.kernel_fixup(kernel, False)
         nvvm.set_launch_bounds(
-            kernel, (block_size, min(RESIDENT_BLOCKS, LARGEST_BLOCK // block_size))
+            kernel, (block_size, min(RESIDENT_BLOCKS, RESIDENT_THREADS // block_size))
         )
         ptx = result.library.get_asm_str(cc=capability).replace(symbol, name)
     # Each function leaves an unused global behind, for which a loaded module would take memory.

@@ -15,7 +15,7 @@ from ..team import lane, n_lanes, sync_warp
 from .thresholds import Histogram, Stored, bin_at, take_bins
 
 SMOOTHING_ROWS = 10.0
-ABSENT = (1 << 63) - 1
+ABSENT = (1 << 63) - 2  # above any float
 
 
 class LevelOrder(NamedTuple):
@@ -42,18 +42,12 @@ def in_level_order(
         key = (float64(gradient) - mean * float64(hessian)) / (float64(hessian) + smoothing)
         keys[at + cell] = ordered_bits(float_bits(key + 0.0)) if gradient | hessian else ABSENT
     sync_warp()
-    for first in range(0, levels.n_bins, n_lanes()):
-        cell, end = first + lane(), min(first + n_lanes(), levels.n_bins)
-        key, rank = keys[at + min(cell, end - 1)], 1
-        for other in range(first):
-            rank += keys[at + other] <= key
-        for other in range(first, end):
-            rank += keys[at + other] - int64(other < cell) < key
-        for other in range(end, levels.n_bins):
-            rank += keys[at + other] < key
-        if cell < end:
-            order.ranks[at + cell] = rank
-            order.sums[2 * (at + rank)], order.sums[2 * (at + rank) + 1] = bin_at(levels, cell)
+    for cell in range(lane(), levels.n_bins, n_lanes()):
+        key, rank = keys[at + cell], 1
+        for other in range(levels.n_bins):  # of equal keys, the lower bin comes first
+            rank += keys[at + other] < key + int64(other < cell)
+        order.ranks[at + cell] = rank
+        order.sums[2 * (at + rank)], order.sums[2 * (at + rank) + 1] = bin_at(levels, cell)
     if lane() == 0:
         order.sums[2 * at] = order.sums[2 * at + 1] = 0
     sync_warp()

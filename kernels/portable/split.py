@@ -155,12 +155,11 @@ def _search_column(
             search.candidates.gain[place] = 0.0
         return floor
     node, column = frontier.fresh[index], search.sample.columns[position]
-    penalties = node_penalties(read_penalties(search.penalties), search.monotone, node, column)
     offset, n_bins = column_bins(growth, None, column)
     own = sibling = _stored(growth, node, offset)
     if not frontier.summed[index]:
         sibling = _stored(growth, frontier.fresh[index ^ 1], offset)
-    hessian, least = nodes.hessian[node], penalties.min_hessian
+    hessian, least = nodes.hessian[node], read_penalties(search.penalties).min_hessian
     is_heavy, has_heirs = hessian >= least + least, has_growing_children(nodes, node, limits)
     is_wanted = is_heavy and _is_offered(search.offered, place)
     bins = Histogram(growth.histograms, own.start, n_bins, nodes.gradient[node], hessian)
@@ -173,12 +172,13 @@ def _search_column(
             search.candidates.gain[place] = 0.0
         return floor
     bins = _in_order(bins, growth, search.order, index, column)
+    penalties = node_penalties(read_penalties(search.penalties), search.monotone, node, column)
     cut = scan_thresholds(bins, penalties, floor)
     if cut.rule >= 0:
-        if not has_missing(bins) and 2 * cut.left_hessian >= hessian:
+        if not has_missing(bins) and 2 * cut.left_hessian >= bins.hessian:
             # Missing values that training never saw here follow the heavier child.
             cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
-        propose(search.candidates, place, column, cut)
+        propose(search.candidates, place, search.sample.columns[position], cut)
     return max(floor, cut.score)
 
 
@@ -204,16 +204,17 @@ def search_splits(team: Team, growth: Growth, search: Search, limits: Limits) ->
     A warp takes one column of one node, after subtracting its sibling's histogram if the node holds
     its parent's. Then a lane takes each of the block's winners, and finds its gain in float64.
     """
-    n_fresh, width = growth.frontier.counts[N_FRESH], search.sample.per_tree
-    begin, end = block_share(team, n_fresh * width)
+    counts, width = growth.frontier.counts, search.sample.per_tree
+    begin, end = block_share(team, counts[N_FRESH] * width)
     last_pair, floors = -1, (0.0, 0.0)
     for item in range(begin + warp_index(), end, n_warps()):
-        index, position = _locate(item, n_fresh, width)
+        index, position = _locate(item, counts[N_FRESH], width)
         if index >> 1 != last_pair:
             last_pair, floors = index >> 1, (0.0, 0.0)
         floor = floors[1] if index & 1 else floors[0]
         floor = _search_column(growth, search, limits, index, position, floor)
         floors = (floors[0], floor) if index & 1 else (floor, floors[1])
     sync_block()
+    begin, end = block_share(team, counts[N_FRESH] * width)  # again, to spare registers meanwhile
     for item in my_block_items(end - begin):
-        _find_gain(growth, search, *_locate(begin + item, n_fresh, width))
+        _find_gain(growth, search, *_locate(begin + item, counts[N_FRESH], width))

@@ -146,13 +146,12 @@ def _settle(
 ) -> Cut:
     """Score every threshold whose bound reaches the best of the lanes' first choices."""
     floor = NEARLY * SHRINK * SHRINK * float32(bits_float(warp_max(float_bits(best.score))))
-    scored = best.rule
     for missing_right in range(0 if has_missing(histogram) else 1, 2):
         left = _first_left(histogram, stretch, missing_right)
         for step in range(stretch.size):
             own, cell = read_pair(histogram.sums, stretch.place + 2 * step), stretch.first + step
             left, rule = (left[0] + own[0], left[1] + own[1]), 2 * cell + missing_right
-            if _bound(histogram, left, screen, _is_rival(own, cell)) > floor and rule != scored:
+            if _bound(histogram, left, screen, _is_rival(own, cell)) > floor and rule != best.rule:
                 cut = _score(histogram, left, rule, penalties)
                 if cut.score > best.score or (cut.score == best.score and rule < best.rule):
                     best = cut
