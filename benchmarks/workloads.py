@@ -56,12 +56,12 @@ class Rows(NamedTuple):
         return np.arange(len(self.y)) // QUERY_SIZE
 
 
-def _scores(X, n_classes, rng):
+def class_scores(X, n_classes, rng):
     """For each class, a noisy function of up to 24 columns."""
     weights = np.random.default_rng(1234)
     scores = rng.gumbel(size=(n_classes, len(X)))
     used = weights.permutation(X.shape[1])[:24]
-    columns = np.ascontiguousarray(X[:, used].T)
+    columns = X[:, used].T.copy()
     for score in scores[1:]:
         for column in columns:
             other = columns[weights.integers(len(columns))]
@@ -74,7 +74,7 @@ def make_table(n_rows, n_columns, n_classes=2, seed=0):
     """Float32 columns, and labels."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_rows, n_columns), np.float32)
-    return X, _scores(X, n_classes, rng).argmax(axis=0)
+    return X, class_scores(X, n_classes, rng).argmax(axis=0)
 
 
 def _sparse(n_rows, n_columns, rng):
@@ -110,7 +110,7 @@ def make_rows(work, n_rows, seed=0):
     elif work.table == "frame":
         X = pd.DataFrame(X).add_prefix("x")
     n_scores = work.n_classes + (work.task in ("outputs", "labels"))
-    y = TASKS[work.task].target(_scores(values, n_scores, rng), rng)
+    y = TASKS[work.task].target(class_scores(values, n_scores, rng), rng)
     if work.table == "missing":
         X[rng.random(X.shape, np.float32) < MISSING_SHARE] = np.nan
     return Rows(X, y)
