@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.gpu import small_cases
 from benchmarks.workloads import make_table
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 
 
 @pytest.fixture(autouse=True)
@@ -18,11 +18,31 @@ def test_every_kernel_gives_the_cpus_bits(cupy):
     small_cases.run()
 
 
-def test_ten_million_rows_give_the_cpu_model_every_time(cupy):
-    X, y = make_table(10_000_000, 28)
-    model = GPUBoostClassifier(n_estimators=5, max_depth=8, subsample=0.7)
-    prints = {model.set_params(device=d).fit(X, y).fingerprint() for d in ("cpu", "cuda", "cuda")}
-    assert len(prints) == 1
+LOSSES = {
+    "squared_error": lambda y: y,
+    **dict.fromkeys(["absolute_error", "quantile", "huber", "pseudo_huber"], lambda y: y**3),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], lambda y: np.exp(y / 3)),
+    **dict.fromkeys(["log_loss", "exponential"], lambda y: y > 0),
+    "multiclass": lambda y: np.digitize(y, [-1, 1]),
+    "multilabel": lambda y: y[:, None] > [-1, 1],
+    "ranking": lambda y: np.digitize(y, [0, 1, 2]),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_ten_million_rows_give_the_cpu_model_every_time(cupy, loss):
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000_000, 10), np.float32) * 4 - 2
+    y = LOSSES[loss](X[:, 0] * X[:, 1] + X[:, 2] + rng.random(len(X)) - 0.5)
+    given = {"qid": np.arange(len(y)) // 20} if loss == "ranking" else {}
+    kind = (
+        GPUBoostRanker if given else GPUBoostRegressor if y.dtype == float else GPUBoostClassifier
+    )
+    model = kind(n_estimators=3, max_depth=8, subsample=0.7)
+    if loss not in ("multiclass", "multilabel", "ranking"):
+        model.set_params(objective=loss)
+    devices = "cpu", "cuda", "cuda"
+    assert len({model.set_params(device=d).fit(X, y, **given).fingerprint() for d in devices}) == 1
 
 
 def test_signal_beyond_cell_2_to_the_32_is_learned(cupy):
