@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,10 +96,8 @@ def unpack(folder):
     SITE.mkdir(mode=0o700, exist_ok=True)
     if SITE.stat().st_uid != os.getuid():
         raise PermissionError(f"{SITE} belongs to another user.")
-    for wheel in folder.glob("*.whl"):
-        with zipfile.ZipFile(wheel) as archive:
-            for member in archive.infolist():
-                Path(archive.extract(member, SITE)).chmod(0o755)
+    for archive in folder.glob("*.tar.xz"):
+        shutil.unpack_archive(archive, SITE, filter="data")
     if (folder / "cubins").is_dir():
         shutil.copytree(folder / "cubins", SITE / "cubins", dirs_exist_ok=True)
 

@@ -6,8 +6,10 @@ That machine has Python 3.12, CuPy, numba-cuda, NumPy, scikit-learn, pandas, Arr
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from gpuboost.estimators.precompile import list_kernels
@@ -22,11 +24,15 @@ WHEELS = "click duckdb narwhals tqdm psutil pytest-xdist execnet nvidia-cuda-san
 MOST_BYTES = 45_000_000
 
 
-def download(names, folder):
+def pack_wheels(names, folder):
+    """Installed, and compressed to two thirds of the wheels' size."""
     glibcs = [f"manylinux_2_{minor}_x86_64" for minor in range(5, 36)] + ["manylinux2014_x86_64"]
-    options = ["--no-deps", "--only-binary=:all:", "--python-version=3.12", f"--dest={folder}"]
+    options = ["--no-deps", "--no-compile", "--only-binary=:all:", "--python-version=3.12"]
     options += [f"--platform={name}" for name in glibcs]
-    subprocess.run([sys.executable, "-m", "pip", "download", "-q", *options, *names], check=True)
+    with tempfile.TemporaryDirectory() as site:
+        pip = [sys.executable, "-m", "pip", "install", "-q", f"--target={site}"]
+        subprocess.run([*pip, *options, *names], check=True)
+        shutil.make_archive(folder / "packages", "xztar", site)
 
 
 def _write_estimates(folder):
@@ -50,9 +56,8 @@ def main():
     parser.add_argument("--peers", nargs="+", metavar="NAME", help="instead, these peers' wheels")
     options = parser.parse_args()
     folder = options.folder
-    for stale in [*folder.glob("*.whl"), *folder.glob("cubins/*.zip")]:
-        stale.unlink()
-    download(options.peers or WHEELS.split(), folder)
+    shutil.rmtree(folder / "cubins", ignore_errors=True)
+    pack_wheels(options.peers or WHEELS.split(), folder)
     if not options.peers:
         _write_estimates(folder)
         _compile(folder / "cubins", divmod(options.capability, 10))
