@@ -13,17 +13,7 @@ from . import contestants
 from .measure import isolated, time_and_memory
 from .workloads import Rows, Workload, loss_of, make_tables, predictor
 
-DEFAULT_WORK = {
-    "cpu": ["1000000x28", "1000000x28,subsample=0.5", "500000x100", "500000x100,subsample=0.5"],
-    "cuda": [
-        "10000000x100",
-        "10000000x100,subsample=0.5",
-        "11000000x28",
-        "200000x30,depth=6",
-        "400000x2000",
-        "500000x54,n_classes=7",
-    ],
-}
+DEFAULT_WORK = "1000000x28", "1000000x28,subsample=0.5", "500000x100", "500000x100,subsample=0.5"
 WARM_UP_ROWS = 2000
 
 
@@ -40,13 +30,11 @@ def warm_up(name, work, device, rows):
     contestants.fit(name, work, model, Rows(*(part[:WARM_UP_ROWS] for part in rows)))
 
 
-def run_one(name, work, device, from_device, path, repeats):
+def run_one(name, work, device, path, repeats):
     """The best of several fits."""
     model = contestants.BUILDERS[name](work, device)
     with open(path, "rb") as file:
         rows, test_rows = pickle.load(file)
-    if from_device:
-        rows = Rows(*map(import_module("cupy").asarray, rows))
     warm_up(name, work, device, rows)
     fits = [
         time_and_memory(lambda: contestants.fit(name, work, model, rows), device)
@@ -57,12 +45,12 @@ def run_one(name, work, device, from_device, path, repeats):
     return Result(version, min(fits)[0], fits[0][1], loss)
 
 
-def compare(work, names, device, from_device=False, repeats=1, tables=None):
+def compare(work, names, device, repeats=1, tables=None):
     """Print a table, and return the results of the libraries that finished.
 
     `tables` are the training and test rows, by default made up.
     """
-    print(f"\n{work}; on {device}, from {'device' if from_device else 'host'} arrays\n")
+    print(f"\n{work}; on {device}\n")
     print("| Library | Seconds | Time over ours | Test loss | Peak MB |\n|---|---|---|---|---|")
     results = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +59,7 @@ def compare(work, names, device, from_device=False, repeats=1, tables=None):
             pickle.dump(tables or make_tables(work), file, 5)
         for name in ["gpuboost", *(name for name in names if name != "gpuboost")]:
             try:
-                results[name] = isolated(run_one, name, work, device, from_device, path, repeats)
+                results[name] = isolated(run_one, name, work, device, path, repeats)
             except Exception as error:
                 if not results:
                     raise
@@ -88,14 +76,13 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help="such as 500000x54,n_classes=7,depth=6,rounds=50")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: a GPU if there is one")
-    parser.add_argument("--from-device", action="store_true", help="pass CuPy arrays")
     parser.add_argument("--only", nargs="*", choices=contestants.BUILDERS, help="the peers to run")
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args(arguments)
     device = options.device or choose_device("auto", 1, SMALLEST_GPU_TABLE, None).name[:4]
     names = contestants.installed(device) if options.only is None else options.only
-    for text in options.work or DEFAULT_WORK[device]:
-        compare(Workload.parse(text), names, device, options.from_device, options.repeats)
+    for text in options.work or DEFAULT_WORK:
+        compare(Workload.parse(text), names, device, options.repeats)
 
 
 if __name__ == "__main__":

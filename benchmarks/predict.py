@@ -1,10 +1,8 @@
 """Time prediction and SHAP beside XGBoost, which is given the same trees by export."""
 
-import argparse
 import tempfile
 import timeit
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -42,19 +40,15 @@ def their_shap(peer, rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    device = parser.parse_args().device
     (X, y), (rows, _) = make_table(100_000, 28), make_table(1_000_000, 28, seed=1)
-    rows = import_module("cupy").asarray(rows) if device == "cuda" else rows
     print("| Work | Our ms | XGBoost's time over ours |\n|---|---|---|")
     for n_trees, depth in (100, 6), (100, 10), (1000, 6), (1000, 10):
-        model, peer = same_trees(X, y, n_trees, depth, device)
+        model, peer = same_trees(X, y, n_trees, depth, "cpu")
         trees = f"{n_trees:,} trees of depth {depth}"
         for size in (1, 30, 1000, 1_000_000):
             calls = (partial(each.predict_proba, rows[:size]) for each in (model, peer))
             report(f"{trees}, {size:,} rows", *calls)
-        part = rows[: (100_000 if device == "cuda" else 4000) * 100 // n_trees]
+        part = rows[: 400_000 // n_trees]
         report(
             f"{trees}, SHAP of {len(part):,} rows",
             partial(model.shap_values, part),

@@ -35,14 +35,6 @@ SWEPT = (
     "200000x54,rounds=10,n_classes=7",
     "500000x28,rounds=10,leaves=255",
 )
-BESIDE_PEERS = (
-    "200000x30,depth=6",
-    "500000x54,n_classes=7",
-    "11000000x28",
-    "10000000x100",
-    "400000x2000",
-    "10000000x100,subsample=0.5",
-)
 SANITIZER = "nvidia/*/bin/compute-sanitizer"
 REHEARSED = "600x5,depth=3,rounds=2"
 
@@ -88,8 +80,14 @@ def own_steps(pack, rehearses):
 
 
 def peer_steps(rehearses):
-    fit = [sys.executable, "-m", "benchmarks.fit", "--device", "cpu" if rehearses else "cuda"]
-    return [Step(work, 90, [*fit, work]) for work in ([REHEARSED] if rehearses else BESIDE_PEERS)]
+    """A rehearsal leaves the peers out, since they do not run on the emulator."""
+    python = [sys.executable, "-m", *["tests.emulator"] * rehearses]
+    fits = [REHEARSED, "--only"] if rehearses else []
+    serving = Step("serving", 60, [*python, "benchmarks.gpu.serving"])
+    return [
+        Step("fits", 420, [*python, "benchmarks.gpu.peers", *fits]),
+        *[serving] * (not rehearses),
+    ]
 
 
 def unpack(folder):

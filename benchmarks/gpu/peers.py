@@ -24,15 +24,14 @@ WORKS = (
     "10000000x100,subsample=0.5",
 )
 WARM_UP_ROWS = 20_000
-MOST_FITS, ENOUGH_SECONDS = 3, 2
+MOST_CALLS, ENOUGH_SECONDS = 3, 2
 
 
 def _estimator(name, work, rows):
     return contestants.BUILDERS[name](work, "cuda").fit(*rows).predict_proba
 
 
-def _bonsai(work, rows):
-    """Its estimators, and Falcata's, would take a table on a card back to the host."""
+def bonsai_settings(work):
     settings = {
         "booster.n_iters": work.rounds,
         "booster.learning_rate": RATE,
@@ -44,8 +43,13 @@ def _bonsai(work, rows):
         "tree.max_leaves": 2**work.depth,
         "tree.min_data_in_leaf": 1,
     }
-    settings |= {"objective.n_classes": work.n_classes} if work.n_classes > 2 else {}
-    return import_module("bonsai").train(settings, rows.X, rows.y.astype("float32")).predict_proba
+    return settings | ({"objective.n_classes": work.n_classes} if work.n_classes > 2 else {})
+
+
+def _bonsai(work, rows):
+    """Its estimators, and Falcata's, would take a table on a card back to the host."""
+    model = import_module("bonsai").train(bonsai_settings(work), rows.X, rows.y.astype("float32"))
+    return model.predict_proba
 
 
 def _falcata(mode, work, rows):
@@ -80,18 +84,22 @@ FITS = {
 }
 
 
-def best_fit(name, work, rows, device):
-    """The seconds of the fastest of a few fits, after a small one; and the model."""
-    FITS[name](work._replace(rounds=2), Rows(*(part[:WARM_UP_ROWS] for part in rows)))
+def best_time(call, device):
+    """The seconds of the fastest of a few calls, and what the last one returned."""
     times = []
-    while len(times) < MOST_FITS and sum(times) < ENOUGH_SECONDS:
-        predict = None
+    while len(times) < MOST_CALLS and sum(times) < ENOUGH_SECONDS:
+        result = None  # its memory is free for the next call
         device.wait_for_all_streams()
         started = time.perf_counter()
-        predict = FITS[name](work, rows)
+        result = call()
         device.wait_for_all_streams()
         times.append(time.perf_counter() - started)
-    return min(times), predict
+    return min(times), result
+
+
+def _best_fit(name, work, rows, device):
+    FITS[name](work._replace(rounds=2), Rows(*(part[:WARM_UP_ROWS] for part in rows)))
+    return best_time(partial(FITS[name], work, rows), device)
 
 
 def compare(work, names, sources, device):
@@ -103,7 +111,7 @@ def compare(work, names, sources, device):
         given, seconds = rows if source == "device" else Rows(*map(to_host, rows)), {}
         for name in ["gpuboost", *names]:
             try:
-                seconds[name], predict = best_fit(name, work, given, device)
+                seconds[name], predict = _best_fit(name, work, given, device)
             except Exception as error:
                 if name == "gpuboost":
                     raise

@@ -9,11 +9,14 @@ from pathlib import Path
 from unittest import mock
 
 from gpuboost.backend import choose_device
+from gpuboost.kernels.portable.sampling import shuffle_rows
 
 from .. import contestants
-from ..workloads import Rows, Workload, make_rows, predictor
+from ..workloads import Workload, predictor
+from .tables import rows_on
 
 SHAP_ROWS = 200
+STALLING_ROWS = 6000
 
 
 def stopwatch(device, call):
@@ -33,12 +36,22 @@ def stopwatch(device, call):
 
 @contextmanager
 def timed_kernels(device):
-    """Launch kernels one by one. Afterwards the counter holds each one's total seconds."""
+    """Launch kernels one by one. Afterwards the counter holds each one's total seconds.
+
+    Each waits behind a slow warp, so that the host's time in launching it is not counted.
+    """
     prepare, readings, totals = type(device).prepare, [], Counter()
+    shuffle = device.xp.empty(STALLING_ROWS, "int64"), STALLING_ROWS, STALLING_ROWS, None, 0, 0
+    stall = device.record(lambda: device.on_one_warp(shuffle_rows, *shuffle))
+
+    def run(calls):
+        for name, call in calls:
+            stall()
+            readings.append((name, stopwatch(device, call)))
 
     def prepare_singly(self, launches):
         calls = [(launch.kernel.name, prepare(self, [launch])) for launch in launches]
-        return lambda: readings.extend((name, stopwatch(self, call)) for name, call in calls)
+        return lambda: run(calls)
 
     with mock.patch.object(type(device), "prepare", prepare_singly):
         yield totals
@@ -55,8 +68,7 @@ def copy_bandwidth(device, n_bytes):
 
 def prepare_stages(work, device):
     """A call for each stage, on the device's arrays, and their model. Each has run once."""
-    rows = make_rows(work, work.n_rows)
-    rows = Rows(*(device.put(part) if work.table == "array" else part for part in rows))
+    rows = rows_on(device, work, work.n_rows)
     model = contestants.BUILDERS["gpuboost"](work, device.name)
     calls = {
         "fit": lambda: contestants.fit("gpuboost", work, model, rows),
