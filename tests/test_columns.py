@@ -1,6 +1,7 @@
 """Ordinary input that is easy to misread."""
 
 import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost.data.values import read_timestamps
 
 from .tables import make_frame, make_rows
 
@@ -194,3 +196,16 @@ def test_calendar_parts_carry_over_to_the_future(part):
     assert fitted.predict(X[6000:]) == pytest.approx(y[6000:], abs=1e-9)
     assert fitted.feature_importances_ == pytest.approx([0, 1], abs=1e-6)
     assert fitted.trees_to_dataframe().loc[0, ["feature", "part"]].tolist() == ["when", part]
+
+
+@pytest.mark.parametrize(
+    "zone", ["Europe/London", "Australia/Lord_Howe", "America/Santiago", "Asia/Tokyo"]
+)
+def test_calendar_parts_keep_summer_time_in_any_year(zone):
+    seconds = np.random.default_rng(0).integers(2_100_000_000, 250_000_000_000, 300).tolist()
+    seconds += range(2_216_249_000, 2_216_250_600, 100)  # around a change of London's clocks
+    local = [datetime.datetime.fromtimestamp(each, ZoneInfo(zone)) for each in seconds]
+    values = pa.array([*seconds, None], pa.timestamp("s", "UTC"))
+    parts = np.array(read_timestamps(values, zone, "at")[1:]).T
+    assert parts[:-1].tolist() == [[t.hour, t.weekday(), t.day, t.month] for t in local]
+    assert np.isnan(parts[-1]).all()

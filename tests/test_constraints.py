@@ -117,3 +117,21 @@ def test_the_gpu_agrees(cupy):
 def test_errors(rules, message):
     with pytest.raises(ValueError, match=message):
         GPUBoostRegressor(**rules).fit(FRAME, Y)
+
+
+def test_a_name_is_not_compared_with_every_column():
+    compared = []
+
+    class Name(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            compared.append(other)
+            return str.__eq__(self, other)
+
+    names = [Name(f"c{at}") for at in range(200)]
+    rules = {"monotone_constraints": dict.fromkeys(names, 1), "interaction_constraints": [names]}
+    table = {f"c{at}": [0.0, 1.0] for at in range(200)}
+    model = GPUBoostRegressor(n_estimators=1, **rules).fit(table, [1, 0])
+    assert np.ptp(model.predict(table)) == 0
+    assert len(compared) < 10 * 200

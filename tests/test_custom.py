@@ -1,5 +1,6 @@
 """Custom losses, metrics and callbacks."""
 
+import pickle
 from itertools import product
 
 import numpy as np
@@ -172,3 +173,17 @@ def test_a_scalar_loss_that_raises_is_an_error(device, outlier):
     assert model.fit(X, Y).fingerprint() == expected
     with pytest.raises(ValueError, match="raised an exception"):
         model.fit(X, np.append(Y[1:], outlier))
+
+
+@scalar_loss
+def decorated(y, score):
+    return FACTOR * (score - y), 1
+
+
+@pytest.mark.parametrize("loss", [decorated, scalar_loss(scaled)], ids=["decorated", "wrapped"])
+def test_a_scalar_loss_pickles(loss):
+    model = GPUBoostRegressor(objective=loss, **SMALL).fit(X, Y)
+    for _ in range(2):
+        twin = pickle.loads(pickle.dumps(model))
+        assert twin.objective == loss
+    assert twin.fit(X, Y).fingerprint() == model.fingerprint()

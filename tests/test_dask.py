@@ -339,3 +339,34 @@ def test_a_lost_worker_is_named_and_the_cluster_survives(client, name):
         if name == "SIGSTOP":
             os.kill(process, signal.SIGCONT)
     both(client, layout, "GPUBoostRegressor", {"n_estimators": 2}, y=Y)
+
+
+def test_heavy_weights_margins_named_gaps_and_a_custom_loss(client):
+    weights = np.append(1e9, WEIGHTS[1:])
+    whole = FRAME[["count", "wait"]].assign(p=Y, q=np.where(Y > 7, np.nan, -Y), w=weights)
+    settings = {
+        "n_estimators": 3,
+        "early_stopping_rounds": 3,
+        "objective": lambda y, s: (s - y, 1.0),
+    }
+    models = []
+    for kind, frame in (
+        (gpuboost.GPUBoostRegressor, whole),
+        (GPUBoostRegressor, dd.from_pandas(whole, 3)),
+    ):
+        X, model = frame[["count", "wait"]], kind(**settings, random_state=np.random.default_rng(0))
+        models.append(
+            model.fit(X, frame[["p", "q"]], frame["w"], eval_set=[(X, frame[["q", "p"]])])
+        )
+    assert models[0].fingerprint() == models[1].fingerprint()
+    assert models[0].evals_result_ == models[1].evals_result_
+    model = GPUBoostRegressor(n_estimators=1, objective="poisson")
+    model.fit(
+        X, frame["p"] ** 2, exposure=frame["count"].rename("days") + 1, base_margin=frame["p"]
+    )
+    with pytest.raises(ValueError, match="trained with base_margin"):
+        model.raw_scores(X)
+    with pytest.raises(ValueError, match="column 'days'"):
+        model.predict(X.assign(days=1), base_margin=0)
+    expected = model.to_local().predict(whole, base_margin=Y, exposure=2)
+    assert (model.predict(X, base_margin=frame["p"], exposure=2).compute() == expected).all()

@@ -8,11 +8,12 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse
 import treelite
 import xgboost
 from sklearn.base import is_classifier
 
-from gpuboost import GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+from gpuboost import Dataset, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor, load_model
 from gpuboost.data import cutting
 from gpuboost.export.writer import FORMATS, export_model
 
@@ -351,3 +352,50 @@ def test_an_unknown_format_and_a_missing_package(export, monkeypatch):
     monkeypatch.setitem(sys.modules, "treelite.model_builder", None)
     with pytest.raises(ModuleNotFoundError, match="`export` extra"):
         export(model, "treelite")
+
+
+@pytest.mark.parametrize("format", ["xgboost", "treelite"])
+def test_a_model_of_sparse_rows_agrees_on_them_or_is_refused(format, tmp_path):
+    X, y = make_rows(500, 4, levels=12)
+    X[np.random.default_rng(0).random(X.shape) < 0.4] = 0
+    rows, path = scipy.sparse.csr_matrix(np.nan_to_num(X)), tmp_path / "m.json"
+    regressor(Dataset(rows), y).save_model(tmp_path / "m")
+    model = load_model(tmp_path / "m")
+    model.export(path, format)
+    if format == "xgboost":
+        served = xgboost.Booster(model_file=path).predict(xgboost.DMatrix(rows))
+    else:
+        served = treelite.gtil.predict(treelite.Model.deserialize(path), rows).ravel()
+    np.testing.assert_allclose(served, model.predict(rows), atol=1e-5)
+    assert_same(model, path, format, rows.toarray())
+    model = regressor(scipy.sparse.csr_matrix(X), y)
+    with pytest.raises(ValueError, match="sparse rows with NaN"):
+        model.export(path, format)
+    model.export(path, format, force=True)
+    assert_same(model, path, format, X)
+
+
+def test_an_export_does_not_forget_a_base_margin(tmp_path):
+    X, y = make_rows(200, 3)
+    margin, path = np.linspace(-1, 1, 200), tmp_path / "m.json"
+    model = GPUBoostClassifier(**SMALL).fit(X, y > 0, base_margin=margin)
+    expected = model.predict_proba(X, base_margin=margin)
+    model.export(path, "onnx")
+    session = onnxruntime.InferenceSession(path.read_bytes())
+    [served] = session.run(["probabilities"], {"X": X, "base_margin": margin[:, None]})
+    np.testing.assert_allclose(served, expected, rtol=1e-12)
+    for format in "treelite", "xgboost":
+        with pytest.raises(ValueError, match="trained with base_margin"):
+            model.export(path, format)
+    model.export(path, "xgboost", force=True)
+    served = xgboost.Booster(model_file=path).predict(xgboost.DMatrix(X, base_margin=margin))
+    np.testing.assert_allclose(served, expected[:, 1], atol=1e-6)
+
+
+def test_onnx_reads_none_and_nan_as_missing_text(export):
+    model = regressor({"tag": ["a", "a", "b", None] * 30}, [1, 1, 2, 9] * 30)
+    cells = np.array([None, np.nan, pd.NA, "b", "new"], object)
+    session = onnxruntime.InferenceSession(export(model, "onnx").read_bytes())
+    served = session.run(["prediction"], {"tag": cells})[0].ravel()
+    assert served == pytest.approx(model.predict({"tag": cells}))
+    assert served[0] > 8

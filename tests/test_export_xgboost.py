@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xgboost
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.data import cutting
 
 from . import test_export
@@ -99,3 +99,27 @@ def test_xgboost_refuses_leaves_beyond_float32(export):
     X, y = make_rows(100, 2)
     with pytest.raises(ValueError, match="rescale the target"):
         export(regressor(X, y * 1e45), "xgboost")
+
+
+def test_one_training_row_in_the_gap_is_refused(device, tmp_path):
+    """Ten rows share a bin, so the row after a bin's last is no cut."""
+    values = np.sort(np.random.default_rng(0).normal(size=2550))[:, None]
+    y, model = (
+        1.0 * (np.arange(2550) >= 1000),
+        GPUBoostRegressor(n_estimators=1, max_depth=1, device=device),
+    )
+    model.fit(values, y).export(tmp_path / "m.json", "xgboost")
+    values[1000] = np.nextafter(values[999], np.inf)
+    model.fit(values, y).save_model(tmp_path / "m")
+    with pytest.raises(ValueError, match="float32 cannot tell"):
+        load_model(tmp_path / "m").export(tmp_path / "m.json", "xgboost")
+    model.export(tmp_path / "m.json", "xgboost", force=True)
+    served = xgboost.Booster(model_file=tmp_path / "m.json").predict(xgboost.DMatrix(values))
+    assert np.flatnonzero(abs(served - model.predict(values)) > 1e-6).tolist() == [1000]
+
+
+def test_a_crowded_stretch_is_refused_for_the_sake_of_new_rows(export):
+    values = np.append(np.linspace(0, 900, 200), 1000 + np.arange(50) * np.pi / 1e4)
+    model = regressor(values[:, None], 1.0 * (np.arange(250) > 225))
+    with pytest.raises(ValueError, match="float32 cannot tell"):
+        export(model, "xgboost")

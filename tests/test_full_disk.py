@@ -89,8 +89,8 @@ def test_a_fit_resumes_from_the_last_checkpoint_that_had_room(model, folder):
     saving.fit(X, Y)
     room = path.stat().st_size * 3 // 4
     path.unlink()
-    with pytest.raises(OSError, match=f"{NO_ROOM}.*{re.escape(str(path))}"), room_for(room):
-        saving.fit(X, Y)
+    with pytest.warns(UserWarning, match=f"{NO_ROOM}.*{re.escape(str(path))}"), room_for(room):
+        assert saving.fit(X, Y).fingerprint() == model.fingerprint()
     assert list(contents(folder)) == [path]
     assert 0 < load_model(path).n_estimators_ < 8
     assert saving.fit(X, Y).fingerprint() == model.fingerprint()

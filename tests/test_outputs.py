@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 
-from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
+from gpuboost import GPUBoostClassifier, GPUBoostRegressor, evaluate, load_model
 
 from .tables import make_rows, raw_scores
 from .test_same_model import outcome
@@ -139,3 +139,36 @@ def test_out_of_bag_improvement():
             np.sqrt(((s - Y)[left_out] ** 2).mean()) for s in stages[index : index + 2]
         )
         assert improvement == pytest.approx(before - after)
+
+
+GAPPED = np.where(np.arange(2 * len(Y)).reshape(-1, 2) % 5 == 0, np.nan, np.c_[Y, Y**2])
+
+
+@pytest.mark.parametrize("objective", ["squared_error", "absolute_error", "huber"])
+def test_a_missing_quantity_is_a_row_of_no_weight(objective):
+    rows, model = np.round(X), GPUBoostRegressor(objective=objective, n_estimators=3, max_depth=2)
+    predicted = model.fit(rows, GAPPED).predict(rows)
+    score, errors, scores = model.score(rows, GAPPED), evaluate(model, rows, GAPPED), []
+    for y, own in zip(GAPPED.T, predicted.T, strict=True):
+        known = ~np.isnan(y)
+        assert model.fit(rows, np.nan_to_num(y), known).predict(rows) == pytest.approx(own)
+        scores.append(r2_score(y[known], own[known]))
+    assert score == pytest.approx(np.mean(scores))
+    assert errors["mae"] == pytest.approx(np.nanmean(abs(predicted - GAPPED)))
+    with pytest.raises(ValueError, match="column 1 is missing in every row"):
+        model.fit(rows, GAPPED * [1, np.nan])
+
+
+@pytest.mark.parametrize("objective", ["squared_error", "huber"])
+def test_the_gpu_skips_missing_quantities(cupy, objective):
+    model = GPUBoostRegressor(objective=objective, n_estimators=1, max_depth=2)
+    expected = model.fit(X[:200], GAPPED[:200]).fingerprint()
+    assert model.set_params(device="cuda").fit(X[:200], GAPPED[:200]).fingerprint() == expected
+
+
+def test_score_skips_missing_labels():
+    labels = np.where(np.isnan(GAPPED), np.nan, GAPPED > 0.5)
+    labels[:50] = np.nan
+    model = GPUBoostClassifier(n_estimators=3).fit(X, labels)
+    are_right = ((model.predict(X) == labels) | np.isnan(labels)).all(axis=1)
+    assert model.score(X, labels) == pytest.approx(are_right[50:].mean())

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import sklearn
 from sklearn.metrics import ndcg_score
+from sklearn.model_selection import cross_val_score
 
 from gpuboost import GPUBoostRanker, load_model
 
@@ -82,3 +84,16 @@ def test_sampling_takes_whole_queries(cupy):
 def test_errors(arguments, message):
     with pytest.raises(ValueError, match=message):
         GPUBoostRanker(n_estimators=1).fit(**{"X": X, "y": RELEVANCE, "qid": QUERIES, **arguments})
+
+
+def test_score_is_the_mean_ndcg_and_serves_a_search():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    relevance, query = np.digitize(rows[:, 0], [-0.5, 0.5]), np.arange(200) // 20
+    ranker = GPUBoostRanker(n_estimators=2).fit(rows, relevance, qid=query)
+    margin = 9 * rows[:, 1]  # so that no scores tie
+    scores = ranker.predict(rows, base_margin=margin).reshape(10, 20)
+    expected = ndcg_score(2.0 ** relevance.reshape(10, 20) - 1, scores)
+    assert ranker.score(rows, relevance, qid=query, base_margin=margin) == pytest.approx(expected)
+    with sklearn.config_context(enable_metadata_routing=True):
+        ranker.set_fit_request(qid=True).set_score_request(qid=True)
+        assert cross_val_score(ranker, rows, relevance, cv=2, params={"qid": query}).min() > 0.9

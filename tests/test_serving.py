@@ -286,3 +286,30 @@ started.wait()
 assert all(each.daemon for each in threading.enumerate() if each is not threading.main_thread())
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=300).returncode == 0
+
+
+MOMENT = pd.Timestamp("2026-03-01 09:00")
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_read"),
+    [
+        (["2026-03-01", "2026-03-01T09:00:00"], True),
+        ([np.datetime64("2026-03-01"), MOMENT], True),
+        ([np.datetime64("2026-03-01"), float("nan")], True),
+        (["2026-03-01T09:00:00Z", "2026-03-01T09:00:00"], False),
+        (["2026-03-01", MOMENT], False),
+        ([MOMENT, 5], False),
+        ([np.datetime64("2026-03-01"), np.float32(1)], False),
+    ],
+)
+def test_two_records_follow_the_rules_of_forty(cells, is_read):
+    times = pd.date_range("2026-02-20", periods=400, freq="h")
+    model = GPUBoostRegressor(n_estimators=3).fit({"at": times}, times.hour)
+    records = [{"at": cell} for cell in cells]
+    for request in records, 20 * records:
+        if is_read:
+            assert model.predict(request)[:2].tolist() == [model.predict(r)[0] for r in records]
+        else:
+            with pytest.raises(ValueError, match="Column 'at' mixes"):
+                model.predict(request)

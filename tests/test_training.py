@@ -234,3 +234,37 @@ def test_progress_on_a_terminal_is_a_bar(monkeypatch):
     GPUBoostRegressor(n_estimators=25, verbose=True).fit(*make_rows(100, 2))
     assert "\rTraining on cpu: 100%|" in terminal.getvalue()
     assert "25/25 [00:00<00:00" in terminal.getvalue()
+
+
+def test_tiny_targets_choose_the_same_rounds_or_are_refused():
+    X, y = make_rows(300, 3)
+    model = GPUBoostRegressor(learning_rate=0.3)
+    assert (model.fit(X, y * 2.0**-320).predict(X) == model.fit(X, y).predict(X) * 2.0**-320).all()
+    with pytest.raises(ValueError, match="y's column 1 is at most"):
+        model.fit(X, np.c_[y, y * 1e-120])
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_seed_is_drawn_from_a_generator(generator, tmp_path):
+    X, y = make_rows(100, 3)
+    first, same, other = (
+        GPUBoostRegressor(n_estimators=2, subsample=0.5, random_state=generator(seed)).fit(X, y)
+        for seed in (1, 1, 2)
+    )
+    first.save_model(tmp_path / "m")
+    assert load_model(tmp_path / "m").fingerprint() == same.fingerprint() != other.fingerprint()
+
+
+def test_lossguide_is_never_inert():
+    X, y = make_rows(600, 3)
+    model = GPUBoostRegressor(n_estimators=1, grow_policy="lossguide", reg_lambda=0)
+    with pytest.raises(ValueError, match="no effect without max_leaves"):
+        model.fit(X, y)
+    assert len(np.unique(model.set_params(max_leaves=100).fit(X, y).apply(X))) == 100
+
+
+def test_bad_cells_are_counted_and_shown():
+    with pytest.raises(ValueError, match=r"nan in row 2\..* first of 3 such"):
+        GPUBoostRegressor().fit(np.eye(5), [1, 2, None, None, None])
+    with pytest.raises(TypeError, match=r"'size' cannot be read: row 1 is \{8\}"):
+        GPUBoostRegressor().fit({"size": np.array([1.0, {8}], object)}, [1, 2])

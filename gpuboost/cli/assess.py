@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from ..data.examples import Given
@@ -24,8 +23,8 @@ def _labelled_rows(given: dict[str, Any]) -> Iterator[tuple[Any, Table, Given]]:
     source = open_source(given["data"], [*expected_names(schema), *layout.roles.target], given)
     if given.get("output"):
         check_output(given["output"], [given["model"], *source.paths])
-    roles = layout.roles.found_in(source)
-    layout, classes = replace(layout, roles=roles), model._state.classes
+    layout = layout.found_in(source, model._state.target_names)
+    roles, classes = layout.roles, model._state.classes
     reader, features = reader_like_training(source, layout, schema, classes)
     with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
         yield model, table, values

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -49,6 +50,10 @@ def _in_one_line() -> Iterator[None]:
         raise click.ClickException(_wording(error)) from None
 
 
+def _show_warning(message: Any, *place: Any, **options: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -58,5 +63,6 @@ class Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _in_one_line(), handling(signal.SIGTERM, exit_by_signal):
+        with _in_one_line(), handling(signal.SIGTERM, exit_by_signal), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
             return super().invoke(ctx)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..data.roles import RoleNames
 from ..model.file import Path, blaming
 from ..model.schema import CODE, NUMBER, TEXT, TIMESTAMP, Column, Schema
 from ..model.shapes import BOOLEAN, STRING, Keyed, OrNull, check_shape
@@ -62,7 +63,9 @@ class Layout:
 
     def store(self, model: Any) -> None:
         model.metadata_[KEY] = asdict(self) | {"roles": self.roles._asdict()}
-        model._fitted = model._state.with_target_names(self.roles.target)
+        model._fitted = model._state.with_names(
+            RoleNames.of(self.roles.target, self.roles.exposure)
+        )
 
     @classmethod
     def of(cls, model: Any, path: Path, given: dict[str, Any]) -> Self:
@@ -82,12 +85,25 @@ class Layout:
             raise ValueError(
                 f"The model was trained with exposure. Name that column with --exposure{rates}."
             )
+        if model._state.has_margin and not roles.base_margin:
+            raise ValueError(
+                "The model was trained with a base margin. Name its columns with --base-margin."
+            )
         return replace(
             layout,
             roles=roles,
             spelling=layout.spelling.overridden(given),
             date_formats={} if given["date_format"] else layout.date_formats,
         )
+
+    def found_in(self, source: Source, targets: Sequence[str]) -> Self:
+        """Targets that have the names of the model's `targets` take their places."""
+        roles = self.roles.found_in(source)
+        others = [name for name in roles.target if name not in targets]
+        if len(roles.target) == len(targets):
+            placed = [name if name in roles.target else others.pop(0) for name in targets]
+            roles = roles._replace(target=placed)
+        return replace(self, roles=roles)
 
     def reading_of(self, name: str, column: Column) -> Reading:
         if column.kind == TIMESTAMP:

@@ -121,13 +121,17 @@ def report(as_json: bool, **given: Any) -> None:
 @options.model_argument
 @click.option("--format", "form", type=click.Choice(["xgboost", "onnx", "treelite"]), required=True)
 @click.option("-o", "--output", type=NEW_FILE, required=True, help="The file to write.")
+@click.option("--force", is_flag=True, help="Write a file that agrees only with care.")
 @options.json_option
-def export(model: Path, form: str, output: Path, as_json: bool) -> None:
+def export(model: Path, form: str, output: Path, force: bool, as_json: bool) -> None:
     """Write a model in another library's format."""
     from ..estimators.loading import load_model
 
     check_output(output, [model])
-    load_model(model).export(output, format=form)
+    try:
+        load_model(model).export(output, format=form, force=force)
+    except ValueError as error:
+        raise ValueError(str(error).replace("force=True", "--force")) from error
     show({"export": str(output), "format": form}, as_json)
 
 

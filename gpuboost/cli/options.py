@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Callable
@@ -138,8 +139,15 @@ class ParameterCommand(click.Command):
             raise click.UsageError(f"No such option {flag!r}. {advice}") from None
 
 
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+class _HomePath(click.Path):
+    """No shell expands the `~` of a path in a TOML file, or after `--output=`."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+EXISTING_FILE = _HomePath(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = _HomePath(dir_okay=False, path_type=Path)
 
 model_argument = click.argument("model", type=EXISTING_FILE)
 json_option = click.option("--json", "as_json", is_flag=True, help="Give the result as JSON.")

@@ -40,7 +40,8 @@ class _Answers:
 
     def columns(self, X: Any, offsets: dict[str, Any]) -> Batch:
         if not isinstance(self._model, GPUBoostClassifier):
-            return self._by_output("prediction", self._model.predict(X, **offsets))
+            rates = {"exposure": 1} if self._model._state.has_exposure else {}
+            return self._by_output("prediction", self._model.predict(X, **rates | offsets))
         shares = self._model.predict_proba(X, **offsets)
         columns = {}
         if self._top_k:

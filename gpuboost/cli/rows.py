@@ -125,7 +125,7 @@ def open_rows(
                 raise ValueError(f"{source.title} has no rows.")
         table = ParquetTable(files, list(set(files.schema.names) - set(features)))
         for role, columns in roles._asdict().items():
-            # Of several labels, some may be unknown.
+            # Of several targets, some may be unknown.
             for name in () if role == "target" and len(columns) > 1 else columns:
                 _refuse_gaps(files.to_table(columns=[name])[0], name, role, source.title)
         columns = map(table.read_columns, roles)
@@ -133,12 +133,14 @@ def open_rows(
 
 
 def _refuse_gaps(column: Any, name: str, role: str, title: str) -> None:
-    row = compute.index(column.is_null(nan_is_null=True), True).as_py()
+    gaps = column.is_null(nan_is_null=True)
+    row, count = compute.index(gaps, True).as_py(), compute.sum(gaps).as_py()
     if row >= 0:
+        others = f" {count:,} rows have none." * (count > 1)
         raise ValueError(
             f"{title}: Column {name!r} is the {role.replace('_', ' ')}, but row {row + 1:,} has "
             "no value. Fill it in or drop the row; if a word such as NA is a value there, pass "
-            "`--not-missing NA`."
+            f"`--not-missing NA`.{others}"
         )
 
 

@@ -239,6 +239,7 @@ def _cause(error: Exception) -> str:
 
 
 def open_source(title: str, expected: Sequence[str], given: dict[str, Any]) -> Source:
+    title = os.path.expanduser(title)
     if os.path.isdir(title):
         return ParquetSource(title)
     paths = [title] if os.path.exists(title) else sorted(glob.glob(title, recursive=True))

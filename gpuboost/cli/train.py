@@ -14,6 +14,7 @@ from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.loading import load_model
+from ..estimators.preparation import binned_for
 from ..model.file import check_model_name
 from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
 from ..training.parameters import Parameters, check_values
@@ -104,16 +105,12 @@ def _tell_columns(reader: Reader, dataset: Dataset, columns: Columns) -> None:
         warn_of_twins(name, dataset.schema.column(at).levels.tolist())
 
 
-def _binned(reader: Reader, features: list[str], roles: Roles, **options: Any) -> Dataset:
-    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
-        return Dataset(table, **values._asdict(), **options)
-
-
 def _validation_set(
     source: Source, layout: Layout, training: Dataset, labels: np.ndarray | None, **options: Any
 ) -> Dataset:
     reader, features = reader_like_training(source, layout, training.schema, labels)
-    return _binned(reader, features, layout.roles, reference=training, **options)
+    with open_rows(reader, features, layout.roles) as (table, values), in_users_words(layout.roles):
+        return Dataset(table, **values._asdict(), reference=training, **options)
 
 
 def _summary(model: Any, n_rows: int, output: Path, n_earlier: int = 0) -> dict[str, Any]:
@@ -212,7 +209,7 @@ def _continue(
     titles = filter(None, (given["data"], given["validation"]))
     sources = [open_source(title, expected, given) for title in titles]
     _check_outputs(given, sources)
-    layout = replace(layout, roles=layout.roles.found_in(sources[0]))
+    layout = layout.found_in(sources[0], model._state.target_names)
     unwanted = {*layout.roles.names, *sources[0].listed(given["ignore"], "--ignore")}
     if used := sorted(unwanted.intersection(expected_names(schema))):
         raise ValueError(f"--init-model learns from {used[0]!r}, so no other option may name it.")
@@ -255,21 +252,22 @@ def run_train(given: dict[str, Any], stated: Collection[str]) -> dict[str, Any]:
     running = {name: parameters[name] for name in ("device", "n_jobs")}
     declared = [name for name in features if name in columns.categorical] or None
     binning = {"categorical_features": declared, "max_bin": parameters["max_bin"]}
-    training = _binned(reader, features, roles, **binning, **running)
+    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
+        task = task or task_from_target(values.y)
+        labels, spellings = None, {}
+        if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
+            labels = pandas.unique(values.y)
+            spellings = label_spellings(reader, roles.target[0], len(labels))
+            parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
+        model = task.estimator(**parameters | {"objective": task.objective})
+        training = binned_for(model, table, values, **binning, **running)
     _tell_columns(reader, training, columns)
-    task = task or task_from_target(training.given.y)
     override = "" if given["objective"] else " --objective overrides this."
     say(f"Task: {task_name(task.estimator)}, since {task.reason}.{override}")
 
     formats = {name: r.date_format for name, r in reader.readings.items() if r.date_format}
     layout = Layout(roles, spelling, formats, isinstance(source, CsvSource))
-    labels, spellings = None, {}
-    if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
-        labels = pandas.unique(training.given.y)
-        spellings = label_spellings(reader, roles.target[0], len(labels))
-        warn_of_twins(roles.target[0], labels)
-        parameters["class_weight"] = weights_by_class(given["class_weight"], labels, spellings)
+    warn_of_twins(roles.target[0], () if labels is None else labels)
     sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]
-    model = task.estimator(**parameters | {"objective": task.objective})
     _fit(model, [(each, Given()) for each in sets], layout, spellings, given)
     return _summary(model, training.n_rows, given["output"])

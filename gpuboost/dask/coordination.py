@@ -1,7 +1,6 @@
 """Running one fit on all the workers that hold its rows, and never waiting for ever."""
 
 import copy
-import secrets
 import time
 import uuid
 from collections import defaultdict
@@ -18,6 +17,7 @@ import numpy as np
 
 from ..backend import Device, choose_device
 from ..estimators.state import Fitted
+from ..training.parameters import draw_seed
 from .partitions import PartitionedTable, count_rows, joined
 from .transport import WorkerPeers, close_mailbox, close_when_unwanted, open_mailbox
 
@@ -143,8 +143,7 @@ def _watch(client: Any, fits: dict[str, Any]) -> None:
 def fit_on_cluster(estimator: Any, tables: list[list[Any]], init_model: Any) -> list[Result]:
     """`tables` holds delayed partitions: training's, then each validation set's."""
     client = distributed.get_client()
-    if estimator.random_state is None:
-        estimator = copy.copy(estimator).set_params(random_state=secrets.randbits(63))
+    estimator = copy.copy(estimator).set_params(random_state=draw_seed(estimator.random_state))
     held, totals = _locate(client, tables)
     timeout = float(dask.config.get("gpuboost.timeout", TIMEOUT))
     plan = Plan(uuid.uuid4().hex, list(held), timeout, totals, estimator, init_model)

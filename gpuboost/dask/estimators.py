@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from functools import partial
+from numbers import Number
 from typing import Any, Self
 
 import dask
@@ -11,9 +12,10 @@ import numpy as np
 
 from ..data.examples import Given
 from ..data.leakage import copied_targets, named_frame, refuse_copies
+from ..data.roles import RoleNames, target_order
 from ..data.tables import column_names, open_table
 from ..estimators import classifier, regressor
-from ..estimators.base import GPUBoostEstimator
+from ..estimators.base import GPUBoostEstimator, QuantityEstimator
 from ..estimators.habits import advising
 from ..estimators.state import read_state
 from ..objectives.metrics import needs_all_rows
@@ -46,15 +48,23 @@ def _pieces(values: Any, X: Any, name: str) -> list[Any]:
 
 
 def _columns(X: Any, given: Given) -> list[list[Any]]:
-    """For X and then each field, a delayed piece or None for each partition."""
+    """For X and then each field, a delayed piece, a number or None for each partition."""
     rows = _pieces(X, X, "X")
     fields = given._asdict().items()
-    return [rows, *([None] * len(rows) if v is None else _pieces(v, X, name) for name, v in fields)]
+    return [
+        rows,
+        *(
+            [v] * len(rows) if v is None or isinstance(v, Number) else _pieces(v, X, name)
+            for name, v in fields
+        ),
+    ]
 
 
-def _partitions(X: Any, given: Given) -> list[Any]:
+def _partitions(X: Any, given: Given, targets: Sequence[str]) -> list[Any]:
     if given.y is None:
         raise ValueError("Training requires y to be passed, but the target y is None.")
+    if target_order(column_names(given.y), targets):
+        given = given._replace(y=given.y[list(targets)])
     return [
         dask.delayed(make_partition)(*pieces) for pieces in zip(*_columns(X, given), strict=True)
     ]
@@ -104,17 +114,18 @@ class _Distributed(GPUBoostEstimator):
     ) -> Self:
         check_values(self, has_eval_set=bool(sets))
         check_distributable(self, given)
-        tables = [_partitions(*each) for each in ((X, given), *sets)]
-        local = self._local_type(**self.get_params())
+        local, names = self._local_type(**self.get_params()), RoleNames.in_given(given)
         if init_model is None:
             refuse_copies(_copied_targets(X, given.y))
         else:
             known = isinstance(init_model, GPUBoostEstimator)
             init_model = local._with_state(init_model._state if known else read_state(init_model))
+            names = names._replace(targets=init_model._state.target_names or names.targets)
+        tables = [_partitions(rows, own, names.targets) for rows, own in ((X, given), *sets)]
         results = fit_on_cluster(local, tables, init_model)
         assert results[0].state is not None
         # Workers join their targets as arrays, which have no names.
-        self._fitted = results[0].state.with_target_names(column_names(given.y))
+        self._fitted = results[0].state.with_names(names)
         self.traffic_ = [result.traffic for result in results]
         self.transport_ = results[0].transport
         return self
@@ -129,7 +140,8 @@ class _Distributed(GPUBoostEstimator):
         if not dask.is_dask_collection(X):
             return getattr(local, method)(X, **options)
         # A row of missing values shows the result's shape and type.
-        empty = getattr(local, method)([[None] * self.n_features_in_])[:0]
+        zeros = {name: 0 for name, value in options.items() if value is not None}
+        empty = getattr(local, method)([[None] * self.n_features_in_], **zeros)[:0]
         model = dask.delayed(local, name=f"gpuboost-{secrets.token_hex(8)}", traverse=False)
         score = partial(dask.delayed(_predict_partition), model, method, empty)
         columns = _columns(X, Given(**options))
@@ -142,6 +154,8 @@ class _Distributed(GPUBoostEstimator):
 
     @advising
     def predict(self, X: Any, **options: Any) -> Any:
+        if isinstance(self, QuantityEstimator):  # now, and not when the result is computed
+            self._with_exposure(X, options.get("base_margin"), options.get("exposure"))
         return self._lazily("predict", X, **options)
 
     def apply(self, X: Any) -> Any:

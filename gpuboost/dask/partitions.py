@@ -1,6 +1,7 @@
 """A worker's partitions, as its share of one table."""
 
 from collections.abc import Iterator, Sequence
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ class Partition(NamedTuple):
 
 
 def make_partition(X: Any, *fields: Any) -> Partition:
-    given = Given(*fields)
+    given = Given(*(np.full(len(X), v) if isinstance(v, Number) else v for v in fields))
     for name, values in given._asdict().items():
         if values is not None and len(values) != len(X):
             raise ValueError(

@@ -12,6 +12,7 @@ from ..kernels.layout import MAX_BINS
 from ..kernels.portable import cuts, sampling
 from ..model.cuts import Cuts
 from .numbering import Numbering
+from .weights import as_copies
 
 SAMPLE_SIZE = 1 << 17
 BLOCK_CELLS = 1 << 22  # the most raw values that are held as floats at a time
@@ -36,25 +37,32 @@ def shuffled_rows(
 
 
 class CutFinder:
-    """Cuts features into bins of about equal counts, by `rows`: a sample of those with weight.
+    """Cuts features into bins of about equal weight, by the ascending `rows` of a sample.
 
-    The sample does not depend on `random_state`, so bins belong to the table and not to a fit.
+    It is a sample of a table in which each row is repeated according to its weight. It does not
+    depend on `random_state`, so bins belong to the table and not to a fit. `blurred` gathers the
+    cuts that float32 cannot tell from a larger sampled value.
     """
 
     def __init__(
         self, device: Device, numbering: Numbering, weights: Array | None, max_bin: int
     ) -> None:
         self.device, self._max_cuts = device, max_bin - 2
-        xp = device.xp
-        counted = None if weights is None else xp.flatnonzero(weights)
-        numbering = numbering if counted is None else numbering.subset(counted, device)
-        self.size, self._partial = min(numbering.total, SAMPLE_SIZE), numbering.total > SAMPLE_SIZE
+        self.blurred: set[float] = set()
+        xp, total = device.xp, numbering.total
+        if weights is not None:
+            copies = as_copies(weights, device)
+            ends, total = numbering.running_totals(copies, device)
+        self.size, self._partial = min(total, SAMPLE_SIZE), total > SAMPLE_SIZE
         if self._partial:
-            wanted = xp.sort(shuffled_rows(device, SAMPLE_SIZE, numbering.total, 0, BIN_SAMPLE))
+            wanted = xp.sort(shuffled_rows(device, SAMPLE_SIZE, total, 0, BIN_SAMPLE))
         else:
             wanted = xp.arange(self.size)
-        rows = numbering.local(wanted, device)
-        self.rows = rows if counted is None else counted[rows]
+        if weights is None:
+            self.rows = numbering.local(wanted, device)
+        else:
+            rows = xp.searchsorted(ends, wanted, "right")
+            self.rows = rows[xp.searchsorted(ends - copies, wanted, "right") > rows]
 
     def pooled(self, sample: Array) -> Array:
         """A row for each feature, with every process's sampled values."""
@@ -70,7 +78,8 @@ class CutFinder:
 
     def cut_sparse(self, matrix: Any) -> Cuts:
         """The same cuts as the dense table would get."""
-        sample = matrix if len(self.rows) == matrix.shape[0] else matrix[self.device.get(self.rows)]
+        picked = self.device.get(self.rows)
+        sample = matrix if np.array_equal(picked, np.arange(matrix.shape[0])) else matrix[picked]
         order = np.argsort(sample.data)
         # With each value in a row of its own, in order, changing to columns sorts every column.
         rows = np.arange(sample.nnz + 1, dtype=sample.indices.dtype)
@@ -87,7 +96,12 @@ class CutFinder:
             sample = values, bounds, width, self.size, self._max_cuts, self._partial
             device.over_warps(cuts.choose_cuts, width, *sample, *found, cost=20_000)
             padded, counts = map(device.get, found)
-            parts.append(Cuts(padded[np.arange(MAX_BINS) < counts[:, None]], counts))
+            are_cuts = np.arange(MAX_BINS) < counts[:, None]
+            parts.append(Cuts(padded[are_cuts], counts))
+            if values.dtype == np.float64:
+                flags = device.xp.empty((width, MAX_BINS), "uint8")
+                device.over_warps(cuts.mark_blurred, width, *sample[:3], *found, flags, cost=5000)
+                self.blurred.update(parts[-1].values[device.get(flags)[are_cuts] == 1].tolist())
         return Cuts.join(parts)
 
 

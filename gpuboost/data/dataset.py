@@ -1,26 +1,31 @@
 """A table that is binned once and used by many fits."""
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import beside, gpu_of, place
 from ..backend import Array, Device, check_device, choose_device
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
-from ..model.schema import Schema
+from ..model.schema import FIRST_CODE, Schema
 from .binning import Codes, bin_table, widened
 from .examples import Given
 from .leakage import copied_targets, refuse_copies
 from .lookalikes import warn_of_lookalikes
 from .numbering import Numbering
-from .survey import declared_positions, survey
+from .roles import RoleNames, in_order
+from .survey import declared_positions, recount_levels, survey
 from .tables import ColumnTable, Table, open_table
-from .targets import read_column, read_weights
+from .targets import read_column, read_exposure
+from .weights import read_weights, times
 
 if TYPE_CHECKING:
     from .parquet import Paths
 
 
 def _own_copy(values: Any, n_rows: int, name: str) -> Array:
+    if name == "base_margin" and isinstance(values, Number):  # for any number of outputs
+        return values
     column = read_column(values, n_rows, name, several=True)
     with beside(column):
         return column.copy()
@@ -60,6 +65,7 @@ class Dataset:
         self.max_bin: int = reference.max_bin if reference else int(max_bin)
         refuse_copies([] if reference else copied_targets(table, y))
         given = Given(y, sample_weight, exposure, base_margin, qid)
+        self.role_names = RoleNames.in_given(given)
         self.given = Given(
             *(
                 None if values is None else _own_copy(values, self.n_rows, name)
@@ -68,11 +74,12 @@ class Dataset:
         )
         with choose_device(device, n_jobs, table.n_cells, table.home) as chosen:
             weights = read_weights(sample_weight, self.n_rows, chosen)
-            self.schema: Schema = (
-                reference.schema
-                if reference
-                else survey(table, weights, categorical_features, self.max_bin, chosen)
-            )
+            if reference:
+                self.schema: Schema = reference.schema
+            else:
+                periods = read_exposure(exposure, self.n_rows, chosen, zero_allowed=True)
+                weights = times(weights, periods, chosen)
+                self.schema = survey(table, weights, categorical_features, self.max_bin, chosen)
             self._cells, self._codes = bin_table(table, self.schema, chosen)
         if isinstance(table, ColumnTable) and not reference:
             warn_of_lookalikes(self.schema, declared_positions(categorical_features, table))
@@ -99,7 +106,9 @@ class Dataset:
         left_out = [name for names in (*roles, ignore) for name in listed(names)]
         table = ParquetTable(open_files(paths), left_out)
         columns = {role: table.read_columns(names) for role, names in roles._asdict().items()}
-        return cls(table, **columns, **options)
+        dataset = cls(table, **columns, **options)
+        dataset.role_names = RoleNames.of(listed(target), listed(exposure))
+        return dataset
 
     def numbering(self, device: Device) -> Numbering:
         return Numbering(self.n_rows)
@@ -121,9 +130,34 @@ class Dataset:
         return self.schema
 
 
-def open_rows(X: Any, given: Given) -> tuple[Table | Dataset, Given]:
-    """A dataset's own target, weights and the like stand in for those not given."""
-    return (X, given.over(X.given)) if isinstance(X, Dataset) else (open_table(X), given)
+def role_names(X: Any, given: Given) -> RoleNames:
+    own = RoleNames.in_given(given)
+    if not isinstance(X, Dataset):
+        return own
+    return RoleNames(
+        (X.role_names if given.y is None else own).targets,
+        (X.role_names if given.exposure is None else own).exposure,
+    )
+
+
+def open_rows(X: Any, given: Given, targets: Sequence[str] = ()) -> tuple[Table | Dataset, Given]:
+    """A dataset's own target, weights and the like stand in for those not given.
+
+    If y has names, its columns are put in the order of `targets`.
+    """
+    table = X if isinstance(X, Dataset) else open_table(X)
+    names = role_names(X, given).targets if targets else ()
+    given = given.over(X.given) if isinstance(X, Dataset) else given
+    return table, given._replace(y=in_order(given.y, table.n_rows, names, targets))
+
+
+def with_levels_of(
+    table: Table | Dataset, schema: Schema, weights: Array | None, device: Device
+) -> Schema:
+    """A model's schema for more training, in which a column that it forgot may come into use."""
+    if isinstance(table, Table):
+        return recount_levels(table, schema, weights, device)
+    return table.schema if table.schema.bins_like(schema) else schema
 
 
 def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cells, Codes]:
@@ -136,6 +170,8 @@ def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cel
             "reference=training_dataset, or pass the raw table."
         )
     cells, codes = table._cells, [(place(values, device), size) for values, size in table._codes]
+    for index in map(schema.many_levels.index, schema.forgotten):
+        codes[index] = device.xp.zeros(table.n_rows, "int32"), FIRST_CODE
     if cells.sparsity is not None:
         sparsity = Sparsity(*(place(part, device) for part in cells.sparsity))
         return cells._replace(values=place(cells.values, device), sparsity=sparsity), codes

@@ -7,6 +7,7 @@ import numpy as np
 from ..backend import Array, Device
 from ..kernels.layout import Cells
 from .numbering import Numbering
+from .weights import for_trees, times
 
 
 class Given(NamedTuple):
@@ -43,6 +44,12 @@ class Examples(NamedTuple):
             if weights is None
             else device.peers.total(device.xp.count_nonzero(weights))
         )
+
+    def for_training(self, device: Device) -> "Examples":
+        """A count over an exposure is its rate, with the exposure for a weight."""
+        targets = self.targets if self.exposure is None else self.targets / self.exposure
+        weights = for_trees(times(self.weights, self.exposure, device), device)
+        return self._replace(targets=targets, weights=weights, exposure=None)
 
     def take(self, rows: Array, device: Device) -> "Examples":
         cells, sparsity = self.cells._replace(n_rows=len(rows)), self.cells.sparsity

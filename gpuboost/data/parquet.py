@@ -26,10 +26,10 @@ def open_files(paths: Paths) -> Any:
     """A file, a folder, a glob or a list of files. Folders and globs are read in order of name."""
     source: str | list[str]
     if isinstance(paths, (str, os.PathLike)):
-        path = os.path.abspath(paths)
+        path = os.path.abspath(os.path.expanduser(paths))
         source = path if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
     else:
-        source = [os.path.abspath(path) for path in paths]
+        source = [os.path.abspath(os.path.expanduser(path)) for path in paths]
     files = pyarrow.dataset.dataset(source, format="parquet", partitioning="hive")
     if not files.files:
         raise FileNotFoundError(f"No Parquet file matches {paths}.")

@@ -1,6 +1,7 @@
 """Learning a table's schema: each column's kind, levels and cut points."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,19 @@ from ..arrays import array_module, as_float64, gpu_of, to_host, within_reach
 from ..backend import Array, Device
 from ..kernels.layout import MAX_BINS
 from ..model.cuts import Cuts
-from ..model.schema import CODE, FIRST_CODE, NUMBER, PLAIN, TEXT, Column, Schema, position_of
+from ..model.schema import (
+    CODE,
+    DENSE,
+    FIRST_CODE,
+    NUMBER,
+    PLAIN,
+    SPARSE,
+    SPARSE_WITH_NAN,
+    TEXT,
+    Column,
+    Schema,
+    positions_of,
+)
 from . import values as reading
 from .cutting import BLOCK_CELLS, CutFinder, as_floats, find_origins
 from .tables import ArrayTable, SparseTable, Table
@@ -31,10 +44,7 @@ def declared_positions(declared: Any, table: Table) -> set[int]:
                 f"categorical_features has {len(items)} flags for {table.n_columns} columns."
             )
         return set(np.flatnonzero(items).tolist())
-    return {
-        position_of(item, table.names or range(table.n_columns), "categorical_features")
-        for item in items
-    }
+    return set(positions_of(items, table.names or range(table.n_columns), "categorical_features"))
 
 
 def _tally(values: reading.Values, kind: str, counted: Array | None) -> Any:
@@ -63,7 +73,7 @@ def _merged(tallies: list[Any]) -> Any:
     return total.select(["level", "rows_sum"]).rename_columns(["level", "rows"])
 
 
-def _find_levels(table: Table, position: int, kind: str, counted: Any, device: Device) -> Column:
+def _count_levels(table: Table, position: int, kind: str, counted: Any, device: Device) -> Column:
     tallies, first, name = [], 0, table.label(position)
     for [values] in table.batches([position], BLOCK_CELLS):
         values = within_reach(values, device)
@@ -73,14 +83,13 @@ def _find_levels(table: Table, position: int, kind: str, counted: Any, device: D
             tallies.append(_tally(values, kind, rows))
         first += len(values)
     tallies = [part for own in device.peers.gather(tallies and [_merged(tallies)]) for part in own]
+    if not tallies:
+        return Column(kind).forgotten()
     total = tallies[0] if len(tallies) == 1 else _merged(tallies)
     total = total.filter(total["rows"].to_numpy() > 0).sort_by("level")
     if len(total) > MAX_LEVELS:
         raise ValueError(f"Column {name!r} has {len(total):,} levels; the limit is {MAX_LEVELS:,}.")
     levels, counts = (total[part].to_numpy().copy() for part in ("level", "rows"))
-    most = min(max(counts.sum() // ROWS_PER_SET_LEVEL, ALWAYS_SET_LEVELS), MOST_SET_LEVELS)
-    if len(levels) <= most:
-        return Column(kind, levels=levels)
     return Column(kind, levels=levels, counts=np.concatenate([[0] * FIRST_CODE, counts]))
 
 
@@ -99,7 +108,11 @@ def _find_column(
             "it to text to treat its values as levels."
         )
     if declared or kind in (TEXT, CODE):
-        return _find_levels(table, position, TEXT if kind == TEXT else CODE, counted, device)
+        column = _count_levels(table, position, TEXT if kind == TEXT else CODE, counted, device)
+        assert column.counts is not None
+        most = max(column.counts.sum() // ROWS_PER_SET_LEVEL, ALWAYS_SET_LEVELS)
+        are_few = len(column.levels) <= min(most, MOST_SET_LEVELS)
+        return replace(column, counts=None) if are_few else column
     if kind == NUMBER:
         return PLAIN
     return Column(kind, zone=reading.zone_of(opening))
@@ -124,14 +137,13 @@ def _sample_features(
     for batch in table.batches(positions, BLOCK_CELLS // len(positions)):
         size = len(batch[0])
         begin, end = np.searchsorted(rows, [first, first + size])
+        is_whole = end - begin == size and np.diff(rows[begin:end]).all()
         for position, values, found in zip(positions, batch, pieces, strict=True):
             column, name = special.get(position, PLAIN), table.label(position)
             values = within_reach(values, device)
             reading.suits(values, column, name, first)
             if begin < end:
-                picked = (
-                    values if end - begin == size else reading.take(values, rows[begin:end] - first)
-                )
+                picked = values if is_whole else reading.take(values, rows[begin:end] - first)
                 features, _ = reading.read_features(picked, column, name, first)
                 found.append([_sortable(feature, device) for feature in features])
         first += size
@@ -178,6 +190,23 @@ def _find_cuts(
     return Cuts.join([cuts, *calendar]), origins
 
 
+def _counted(table: Table, weights: Array | None, device: Device) -> Array | None:
+    if weights is None:
+        return None
+    return device.get(weights > 0) if table.home is None else weights > 0
+
+
+def recount_levels(table: Table, schema: Schema, weights: Array | None, device: Device) -> Schema:
+    """The schema with this table's levels in the columns whose own were forgotten."""
+    positions, counted = table.match(schema), _counted(table, weights, device)
+    return schema.with_columns(
+        {
+            at: _count_levels(table, positions[at], schema.column(at).kind, counted, device)
+            for at in schema.forgotten
+        }
+    )
+
+
 def survey(
     table: Table, weights: Array | None, categorical: Any, max_bin: int, device: Device
 ) -> Schema:
@@ -185,13 +214,13 @@ def survey(
     finder = CutFinder(device, table.numbering(device), weights, max_bin)
     declared = declared_positions(categorical, table)
     if isinstance(table, SparseTable) and not declared:
-        return Schema(table.n_columns, None, {}, finder.cut_sparse(table.matrix))
+        cuts = finder.cut_sparse(table.matrix)
+        layout = SPARSE_WITH_NAN if np.isnan(table.matrix.data).any() else SPARSE
+        return Schema(table.n_columns, None, {}, cuts, layout, frozenset(finder.blurred))
     special = {}
     positions = sorted(declared) if isinstance(table, ArrayTable) else range(table.n_columns)
     if positions:
-        counted = None if weights is None else weights > 0
-        if counted is not None and table.home is None:
-            counted = device.get(counted)
+        counted = _counted(table, weights, device)
         for position, opening in zip(positions, table.openings(positions), strict=True):
             column = _find_column(table, position, opening, position in declared, counted, device)
             if column is not PLAIN:
@@ -201,4 +230,4 @@ def survey(
         special |= {position: Column(origin=origin) for position, origin in origins.items()}
         special = dict(sorted(special.items()))
         cuts, _ = _find_cuts(table, special, finder)
-    return Schema(table.n_columns, table.names, special, cuts)
+    return Schema(table.n_columns, table.names, special, cuts, DENSE, frozenset(finder.blurred))

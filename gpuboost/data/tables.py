@@ -269,6 +269,19 @@ def open_table(X: Any) -> Table:
     return _frame_table(frame) if isinstance(frame, narwhals.DataFrame) else _array_table(X)
 
 
+def has_column(X: Any, name: str) -> bool:
+    """Whether a table of any kind has a column of this name."""
+    if isinstance(X, Mapping):
+        return name in X
+    if isinstance(X, (list, tuple)):
+        return any(isinstance(row, Mapping) and name in row for row in X)
+    if isinstance(X, np.ndarray):
+        return name in (X.dtype.names or ())
+    if isinstance(X, (pyarrow.Table, pyarrow.RecordBatch)):
+        return name in X.column_names
+    return name in ((X.names or ()) if isinstance(X, Table) else getattr(X, "columns", ()))
+
+
 def column_names(values: Any) -> list[str]:
     """Those of a frame whose columns each have their own name in text, else none."""
     if len(getattr(values, "shape", ())) != 2:

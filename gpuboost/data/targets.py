@@ -8,9 +8,8 @@ import scipy.sparse
 
 from ..arrays import as_array, as_float64, gpu_of, place, to_host
 from ..backend import Array, Device
-from .sums import sum_pairs
 
-LARGEST_TARGET = 1e100
+LARGEST_TARGET, SMALLEST_SCALE = 1e100, 1e-100
 MAX_CLASSES = 1000
 
 
@@ -23,7 +22,7 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
             f"{name} is the text {values!r}, but needs a value for each row. Pass the column "
             f"itself, such as frame[{values!r}]."
         )
-    if name == "exposure" and isinstance(values, Number):  # one period for all the rows
+    if name in ("exposure", "base_margin") and isinstance(values, Number):  # for all the rows
         values = np.full(n_rows, values)
     if scipy.sparse.issparse(values):
         values = values.toarray()
@@ -48,7 +47,9 @@ def refuse(bad: Array, values: Array, name: str, reason: str) -> None:
     if bool(bad.any()):
         place = int(bad.argmax())
         value = to_host(values.ravel()[place : place + 1]).tolist()[0]
-        raise ValueError(f"{name} holds {value!r} in row {place % values.shape[-1]:,}. {reason}")
+        row, count = place % values.shape[-1], int(bad.sum())
+        others = f" It is the first of {count:,} such values." * (count > 1)
+        raise ValueError(f"{name} holds {value!r} in row {row:,}. {reason}{others}")
 
 
 def count_columns(values: Any, n_rows: int) -> int:
@@ -77,11 +78,34 @@ def read_numbers(
 
 
 def read_targets(values: Any, n_rows: int, device: Device, name: str = "y") -> Array:
-    targets = read_numbers(values, n_rows, name, device, several=True)
+    """A `y` of several columns may have missing cells."""
+    column = read_column(values, n_rows, name, several=True)
+    gaps = name == "y" and column.ndim == 2
+    targets = read_numbers(column, n_rows, name, device, several=True, gaps=gaps)
     refuse(abs(targets) > LARGEST_TARGET, targets, name, f"The limit is {LARGEST_TARGET}.")
     if targets.ndim == 2 and not 0 < len(targets) <= MAX_CLASSES:
         raise ValueError(f"{name} has {len(targets):,} columns, but may have 1 to {MAX_CLASSES:,}.")
     return targets
+
+
+def check_learnable(targets: Array, weights: Array | None, device: Device) -> bool:
+    """Refuse quantities that training could learn nothing from, and say if any are missing."""
+    xp, has_gaps = device.xp, False
+    for at, column in enumerate(targets if targets.ndim == 2 else [targets]):
+        name = f"y's column {at}" if targets.ndim == 2 else "y"
+        if targets.ndim == 2:
+            known = ~xp.isnan(column)
+            has_gaps |= device.peers.total((~known).sum()) > 0
+            column = column[known if weights is None else known & (weights > 0)]
+            if not device.peers.total(len(column)):
+                raise ValueError(f"{name} is missing in every row that has weight. Leave it out.")
+        size = max(float(column.max()), -float(column.min())) if len(column) else 0.0
+        if 0 < (size := max(device.peers.gather(size))) < SMALLEST_SCALE:
+            raise ValueError(
+                f"{name} is at most {size:g} in size, and the least that can be fitted is "
+                f"{SMALLEST_SCALE}. Multiply it by a constant."
+            )
+    return has_gaps
 
 
 def read_flags(values: Any, n_rows: int, device: Device) -> Array:
@@ -108,6 +132,8 @@ def read_exposure(values: Any, n_rows: int, device: Device, zero_allowed: bool) 
 def read_margin(values: Any, n_rows: int, n_outputs: int, device: Device) -> Array | None:
     if values is None:
         return None
+    if isinstance(values, Number):
+        values = np.full((n_rows, n_outputs), values)
     margin = read_targets(values, n_rows, device, "base_margin")
     margin = margin if margin.ndim == 2 else margin[None]
     if len(margin) != n_outputs:
@@ -123,24 +149,6 @@ def read_queries(values: Any, n_rows: int, device: Device) -> Array:
         raise ValueError("A ranker needs qid: for each row, the query that it belongs to.")
     ids = read_labels(values, n_rows, device, "qid")
     return place(np.searchsorted(np.unique(ids), ids), device)
-
-
-def read_weights(values: Any, n_rows: int, device: Device) -> Array | None:
-    """Weights scaled so that the positive ones have mean 1."""
-    if values is None:
-        return None
-    weights = read_numbers(values, n_rows, "sample_weight", device)
-    refuse(weights < 0, weights, "sample_weight", "Weights cannot be negative.")
-    return normalise_weights(weights, device)
-
-
-def normalise_weights(weights: Array, device: Device) -> Array:
-    largest = max(device.peers.gather(float(weights.max()) if len(weights) else 0.0))
-    if largest == 0:
-        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
-    weights = weights / largest
-    [(total, _)] = sum_pairs(device, weights, weights)
-    return weights * (device.peers.total(device.xp.count_nonzero(weights)) / total)
 
 
 def _is_missing(label: Any) -> bool:

@@ -5,8 +5,9 @@ Values are a NumPy or CuPy array of numbers, or an Arrow array of anything.
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow
@@ -33,6 +34,8 @@ Values = Any
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TIME_TYPES = date, timedelta, time, np.datetime64, np.timedelta64
+_YEAR_2038 = 2_145_916_800
 _KINDS = {
     TEXT: (types.is_string, types.is_large_string, types.is_string_view, types.is_null),
     NUMBER: (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal),
@@ -46,11 +49,18 @@ def _is_arrow(values: Values) -> bool:
     return isinstance(values, (pyarrow.Array, pyarrow.ChunkedArray))
 
 
+def _numpy_kind(column: Any) -> str | None:
+    return column.dtype.kind if isinstance(getattr(column, "dtype", None), np.dtype) else None
+
+
 def from_python(column: Any, name: Name) -> Values:
     """A whole column from a list, an array or a pandas series. None, NaN, NA and NaT are null."""
     if _is_arrow(column):
         return column
-    kind = column.dtype.kind if isinstance(getattr(column, "dtype", None), np.dtype) else None
+    are_objects = isinstance(column, (list, tuple)) or _numpy_kind(column) == "O"
+    if are_objects and not isinstance(next(iter(column), ""), str):
+        column = _with_times_alike(column, name)
+    kind = _numpy_kind(column)
     if kind and kind in "biuf" and not np.ma.isMaskedArray(column):
         return column.to_numpy() if hasattr(column, "to_numpy") else column
     if kind and kind in "SmM" and isinstance(column, np.ndarray):
@@ -59,16 +69,37 @@ def from_python(column: Any, name: Name) -> Values:
     try:
         values = pyarrow.array(column, from_pandas=True)
         if types.is_date(values.type) or types.is_timestamp(values.type):
-            return (
-                _checked_times(column, values, name)
-                if kind == "O" or isinstance(column, (list, tuple))
-                else values
-            )
+            return _checked_times(column, values, name) if are_objects and kind != "M" else values
         if not (kind in ("O", None) and types.is_binary(values.type)):
             return values
         return values.cast(pyarrow.string())
     except (pyarrow.ArrowException, OverflowError, TypeError) as error:
         return _mixed_numbers(list(column), name, error)
+
+
+def _with_times_alike(cells: Any, name: Name) -> Any:
+    """Arrow would take a number among times for a time, and can crash on NumPy's among others."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds in ({np.datetime64}, {np.timedelta64}):
+        return np.array(list(cells), kinds.pop())
+    if len(kinds) == 1 or not any(issubclass(kind, _TIME_TYPES) for kind in kinds):
+        return cells
+    from pandas import Timedelta, Timestamp, isna
+
+    plain: dict[type, Any] = {np.datetime64: Timestamp, np.timedelta64: Timedelta}
+    cells = [
+        None if isna(c) is True else plain[type(c)](c) if type(c) in plain else c for c in cells
+    ]
+    first = next((cell for cell in cells if isinstance(cell, _TIME_TYPES)), None)
+    for row, cell in enumerate(cells if first is not None else ()):
+        if cell is not None and not any(
+            isinstance(cell, f) and isinstance(first, f) for f in _TIME_TYPES
+        ):
+            raise ValueError(
+                f"Column {name!r} mixes times such as {first} with other values: row {row:,} holds "
+                f"{cell!r:.60}. Convert the column to one kind."
+            )
+    return cells
 
 
 def _checked_times(cells: Any, values: Values, name: Name) -> Values:
@@ -97,10 +128,15 @@ def _mixed_numbers(cells: list[Any], name: Name, cause: Exception) -> Values:
                 f"Column {name!r} mixes text with other values: row {row:,} holds the text "
                 f"{cell!r}. Convert the column to all numbers or all text."
             ) from cause
-    try:
-        return np.array([np.nan if isna(cell) is True else float(cell) for cell in cells])
-    except (TypeError, OverflowError) as error:
-        raise TypeError(f"Column {name!r} cannot be read: {error}.") from error
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        try:
+            numbers[row] = np.nan if isna(cell) is True else float(cell)
+        except (TypeError, OverflowError) as error:
+            raise TypeError(
+                f"Column {name!r} cannot be read: row {row:,} is {cell!r:.60}, and {error}."
+            ) from error
+    return numbers
 
 
 def _decoded(values: Values) -> Values:
@@ -250,13 +286,33 @@ def _refuse_zone(name: Name, trained: str | None, found: str | None) -> None:
     )
 
 
+def _on_local_clocks(values: Values) -> Values:
+    """Arrow knows only the changes of clock that a zone's file lists, which end in 2037."""
+    local = compute.local_timestamp(values)
+    if values.type.tz in (None, "UTC") or values.type.tz[0] in "+-":
+        return local
+    (ticks, nulls), per_second = exact_numbers(values), _PER_SECOND[values.type.unit]
+    late = np.flatnonzero(ticks >= _YEAR_2038 * per_second)
+    if len(late) == 0:
+        return local
+    # Clocks change on quarters of an hour, and the calendar repeats after 400 years.
+    seconds = (ticks[late] // per_second - _YEAR_2038) % (146_097 * 86_400) + _YEAR_2038
+    quarters, places = np.unique(seconds // 900 * 900, return_inverse=True)
+    zone, epoch = ZoneInfo(values.type.tz), datetime(1970, 1, 1, tzinfo=UTC)
+    moments = (epoch + timedelta(seconds=each) for each in quarters.tolist())
+    offsets = np.array([each.astimezone(zone).utcoffset() for each in moments], "m8[s]")
+    clocks = exact_numbers(local)[0].copy()
+    clocks[late] = ticks[late] + offsets.astype(np.int64)[places] * per_second
+    return pyarrow.array(clocks, local.type, mask=nulls)
+
+
 def read_timestamps(values: Values, zone: str | None, name: Name) -> list[Array]:
     """Seconds since 1970, then the `CALENDAR_PARTS` on the clocks of training's zone."""
     values = _decoded(values)
     if types.is_date(values.type):
         values = values.cast(pyarrow.timestamp("ms"))
     unit, own_zone = values.type.unit, values.type.tz
-    local = compute.local_timestamp(values.view(pyarrow.timestamp(unit, zone or own_zone)))
+    local = _on_local_clocks(values.view(pyarrow.timestamp(unit, zone or own_zone)))
     if (zone is None) != (own_zone is None) and not local.equals(values.view(local.type)):
         _refuse_zone(name, zone, own_zone)
     parts = compute.hour, compute.day_of_week, compute.day, compute.month

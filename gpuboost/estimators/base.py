@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import wraps
 from numbers import Integral
 from typing import Any, Self
@@ -15,6 +16,7 @@ from ..arrays import to_host
 from ..backend import Array, Device, choose_device
 from ..data.dataset import Dataset
 from ..data.examples import Given
+from ..data.tables import has_column
 from ..inference.description import importance, node_table
 from ..inference.prediction import Predictor
 from ..inference.scoring import Scoring, shown_values
@@ -96,9 +98,11 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         states = [checkpoint.read() for checkpoint in checkpoints]
         saved = next(filter(None, states), None)
         seed = saved.samples[-1].seed if saved else None
-        with prepared_job(self, X, given, sets, initial, seed, device) as (job, as_state):
+        with ExitStack() as stack:
+            preparing = prepared_job(self, X, given, sets, initial, seed, device)
+            job, as_state = stack.enter_context(preparing)
             for checkpoint, state in zip(checkpoints, states, strict=True):
-                checkpoint.start(job, state)
+                stack.enter_context(checkpoint.watching(job, state))
             try:
                 self._fitted = as_state(train(job, saved.outcome if saved else None))
             except Interrupted as interruption:
@@ -120,6 +124,13 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
     def _scoring(self) -> Scoring:
         return Scoring(self._state.model, self.device, self.n_jobs, type(self).__name__)
 
+    def _offsets(self, X: Any, base_margin: Any, exposure: Any = None) -> Given:
+        given, state = Given(None, None, exposure, base_margin), self._state
+        if state.has_margin:
+            own = given.over(X.given) if isinstance(X, Dataset) else given
+            state.require_offsets(own, "The model", are_judged=False)
+        return given
+
     def apply(self, X: Any) -> Array:
         """For each row and tree, the leaf it reaches, as `node` in `trees_to_dataframe`."""
         return self._scoring().leaves(X)
@@ -129,7 +140,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
         Each row adds up to its raw score.
         """
-        values = self._scoring().contributions(X, Given(base_margin=base_margin))
+        values = self._scoring().contributions(X, self._offsets(X, base_margin))
         return values[:, :, 0] if values.shape[2] == 1 else values
 
     def explain(self, X: Any, *, base_margin: Any = None) -> Any:
@@ -152,11 +163,15 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         """For each of `columns_`, the total "gain", "cover" or "count" of the splits on it."""
         return importance(self._state.model, kind)
 
-    def export(self, path: Path, format: str) -> None:
-        """Write the model as "xgboost", "onnx" or "treelite", or refuse if that would change it."""
+    def export(self, path: Path, format: str, *, force: bool = False) -> None:
+        """Write the model as "xgboost", "onnx" or "treelite", or refuse if that would change it.
+
+        `force` writes a file that agrees only with care, in the ways that docs/export.md lists.
+        """
         from ..export.writer import export_model
 
-        export_model(self._state.model, self._state.classes, path, format)
+        state = self._state
+        export_model(state.model, state.classes, path, format, state.has_margin, force)
 
     def fingerprint(self) -> str:
         """A hash of what the model computes. It is the same on every device."""
@@ -251,21 +266,33 @@ def _flat(values: Array) -> Array:
 
 
 class QuantityEstimator(GPUBoostEstimator):
+    def _with_exposure(self, X: Any, base_margin: Any, exposure: Any) -> Given:
+        name = self._state.exposure_name
+        if exposure is None and name and has_column(X, name):
+            raise ValueError(
+                f"X has the column {name!r}, the model's exposure. Pass its values as exposure= "
+                "for expected totals, or exposure=1 for rates."
+            )
+        return self._offsets(X, base_margin, exposure)
+
     @advising
     def predict(self, X: Any, *, exposure: Any = None, base_margin: Any = None) -> Array:
-        """A column for each output or quantile, if there are several. Exposure defaults to 1."""
-        return _flat(self._scoring().predictions(X, Given(None, None, exposure, base_margin)))
+        """A column for each output or quantile, if there are several.
+
+        Exposure defaults to 1, unless X has the column that it came from in training.
+        """
+        return _flat(self._scoring().predictions(X, self._with_exposure(X, base_margin, exposure)))
 
     def staged_predict(
         self, X: Any, *, exposure: Any = None, base_margin: Any = None
     ) -> Iterator[Array]:
         """The predictions after each round."""
-        given = Given(None, None, exposure, base_margin)
+        given = self._with_exposure(X, base_margin, exposure)
         yield from map(_flat, self._scoring().stages(X, given, Predictor.predictions))
 
     def raw_scores(self, X: Any, *, base_margin: Any = None) -> Array:
         """Scores before the link and the exposure, such as for another model's `base_margin`."""
-        return _flat(self._scoring().raw_scores(X, Given(base_margin=base_margin)))
+        return _flat(self._scoring().raw_scores(X, self._offsets(X, base_margin)))
 
 
 def _pair_up(eval_set: Any, extras: Sequence[Any]) -> list[tuple[Any, Given]]:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ..arrays import array_module, beside, for_host_library, to_host
+from ..arrays import array_module, beside, to_host
 from ..backend import Array
 from ..data.examples import Given
 from ..inference.prediction import Predictor
 from ..objectives.losses import MULTICLASS, MULTILABEL, OBJECTIVES
 from .base import GPUBoostEstimator
+from .evaluation import side_by_side
 from .habits import advising
 from .tasks import classification_task
 
@@ -51,7 +52,7 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
 
     def decision_function(self, X: Any, *, base_margin: Any = None) -> Array:
         """Raw scores: one for the second of two classes, else a column for each class or label."""
-        scores = self._scoring().raw_scores(X, Given(base_margin=base_margin))
+        scores = self._scoring().raw_scores(X, self._offsets(X, base_margin))
         if scores.shape[1] == 2 and self._task == MULTICLASS:
             with beside(scores):
                 return scores[:, 1] - scores[:, 0]
@@ -59,12 +60,12 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
 
     @advising
     def predict(self, X: Any, *, base_margin: Any = None) -> Array:
-        return self._labels(self._scoring().raw_scores(X, Given(base_margin=base_margin)))
+        return self._labels(self._scoring().raw_scores(X, self._offsets(X, base_margin)))
 
     @advising
     def predict_proba(self, X: Any, *, base_margin: Any = None) -> Array:
         """A column for each of `classes_`."""
-        return self._scoring().predictions(X, Given(base_margin=base_margin))
+        return self._scoring().predictions(X, self._offsets(X, base_margin))
 
     def staged_predict(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The labels after each round."""
@@ -72,15 +73,20 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
         def read(predictor: Predictor, exposure: None) -> Array:
             return self._labels(predictor.raw_scores().T)
 
-        yield from self._scoring().stages(X, Given(base_margin=base_margin), read)
+        yield from self._scoring().stages(X, self._offsets(X, base_margin), read)
 
     def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[Array]:
         """The probabilities after each round."""
-        yield from self._scoring().stages(X, Given(base_margin=base_margin), Predictor.predictions)
+        yield from self._scoring().stages(X, self._offsets(X, base_margin), Predictor.predictions)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose labels are predicted rightly, as in scikit-learn."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """The share of rows whose known labels are all predicted rightly, as in scikit-learn."""
         from sklearn.metrics import accuracy_score  # a third of a second to import
 
-        y, predicted, weights = map(for_host_library, (y, self.predict(X), sample_weight))
+        predicted = self.predict(X, base_margin=base_margin)
+        y, predicted, weights = side_by_side(self, X, Given(y, sample_weight), predicted)
+        if self._task == MULTILABEL:
+            known = ~np.isnan(y)
+            y = np.where(known, y, predicted)
+            weights = known.any(axis=1) * (1 if weights is None else weights)
         return float(accuracy_score(y, predicted, sample_weight=weights))

@@ -71,7 +71,7 @@ def cv(
     if any(isinstance(each, Checkpoint) for each in estimator.callbacks or ()):
         raise ValueError("A Checkpoint has no effect in cv. Leave it out.")
     given = Given(y, sample_weight, exposure, base_margin, qid)
-    with prepared_job(estimator, X, given, []) as (job, as_state):
+    with prepared_job(estimator, X, given, [], holds_out=True) as (job, as_state):
         device, parameters, splits = job.device, job.parameters, _splits(job, cv, groups)
         jobs = [fold_job(job, device.put(a), device.put(b), "test") for a, b in splits]
         plan = Plan(parameters.n_estimators, parameters.early_stopping_rounds)

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ..arrays import for_host_library, to_host
 from ..backend import choose_device
-from ..data.binning import add_statistics
-from ..data.dataset import bins_of, open_rows
+from ..data.dataset import Dataset, bins_of, open_rows, role_names
 from ..data.examples import Examples, Given
+from ..data.roles import in_order
 from ..data.tables import Table
-from ..data.targets import read_weights
+from ..data.targets import read_column, read_numbers
+from ..data.weights import read_weights
 from ..inference.prediction import Predictor
-from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUANTITY, RANKING
+from ..inference.scoring import cells_for
+from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING
 from ..objectives.metrics import choose_metrics
 from ..objectives.scores import Scores, predictions
 from .base import GPUBoostEstimator
@@ -29,34 +33,31 @@ _USUAL_METRICS = {
 }
 
 
-def require_exposure(estimator: GPUBoostEstimator, exposure: Any) -> None:
-    """Rates that are judged against counts give scores that look plausible, and are wrong."""
-    if exposure is None and estimator._state.has_exposure:
-        raise ValueError(
-            "The model was trained with exposure. Pass exposure too, or exposure=1 if y is a rate."
-        )
-
-
-def _task_of(estimator: GPUBoostEstimator) -> Task:
-    """A model needs no power or slope to predict, so those come from the parameters."""
-    state = estimator._state
-    objective = replace(OBJECTIVES[state.model.objective], quantiles=state.model.quantiles)
-    if objective.option == "tweedie_variance_power":
-        power = estimator.tweedie_variance_power or objective.power
-        objective = replace(objective, power=float(power))
-    elif objective.option == "huber_slope":
-        objective = replace(objective, slope=float(estimator.huber_slope or objective.slope))
-    return Task(objective, state.model.n_outputs, state.classes)
+def side_by_side(
+    estimator: GPUBoostEstimator, X: Any, given: Given, predicted: Any
+) -> tuple[Any, np.ndarray, Any]:
+    """The targets in training's order, predictions and weights, on the host."""
+    predicted = np.asarray(for_host_library(predicted))
+    n_rows, names = len(predicted), role_names(X, given).targets
+    y, weights, *_ = given.over(X.given) if isinstance(X, Dataset) else given
+    y = for_host_library(in_order(y, n_rows, names, estimator._state.target_names))
+    if predicted.ndim == 2:
+        with choose_device("cpu", 1, 0, None) as device:
+            y = read_numbers(y, n_rows, "y", device, several=True, gaps=True).T
+    if weights is not None:
+        weights = to_host(read_column(weights, n_rows, "sample_weight"))
+    return y, predicted, weights
 
 
 @contextmanager
 def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator[Scores]:
     """The scores behind the estimator's predictions, beside the checked targets and weights."""
-    model, task = estimator._state.model, _task_of(estimator)
-    table, given = open_rows(X, given)
+    state = estimator._state
+    model, task = state.model, Task(state.objective, state.model.n_outputs, state.classes)
+    table, given = open_rows(X, given, state.target_names)
     if given.y is None:
         raise ValueError("y is None, but a model is judged against targets. Pass y.")
-    require_exposure(estimator, given.exposure)
+    state.require_offsets(given, "The model", are_judged=True)
     if isinstance(table, Table):
         table.match(model.schema, type(estimator).__name__)
     with choose_device("auto", estimator.n_jobs, 0, table.home) as device:
@@ -64,7 +65,7 @@ def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator
         fields = read_fields(given, table.n_rows, task, weights, device)
         rows = Examples(*bins_of(table, model.schema, device), table.numbering(device), *fields)
         scores = Scores(device, rows, task.objective, model.start + model.correction)
-        cells = add_statistics(rows.cells, rows.codes, model.statistics, device)
+        cells = cells_for(model, rows.cells, rows.codes, device)
         Predictor(device, model, cells, scores.rows.scores).add_rounds()
         if len(model.quantiles) > 1:  # crossing quantiles are put in order, as `predict` does
             scores.rows.scores[...] = predictions(device, task.objective, scores.rows.scores).T

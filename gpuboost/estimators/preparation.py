@@ -1,88 +1,114 @@
 """From what was passed to `fit`, to a job on a device."""
 
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Device, choose_device
 from ..data import targets as reading
 from ..data.binning import bin_table, room_for_columns
-from ..data.dataset import Dataset, bins_of, open_rows
+from ..data.dataset import Dataset, bins_of, open_rows, role_names, with_levels_of
 from ..data.examples import Examples, Given
 from ..data.leakage import copied_targets, refuse_copies
 from ..data.lookalikes import warn_of_lookalikes
 from ..data.survey import declared_positions, survey
-from ..data.tables import SparseTable, Table, column_names
+from ..data.tables import SparseTable, Table
+from ..data.unseen import warn_of_unseen
+from ..data.weights import read_weights, times
 from ..model.schema import Schema
-from ..objectives.losses import RANKING
+from ..objectives.direction import is_higher_better
+from ..objectives.losses import QUANTITY, RANKING
+from ..objectives.metrics import choose_metrics, listed_metrics, takes_weights
 from ..objectives.scores import Scores, read_offsets
-from ..objectives.start import class_weights, find_start, weights_of
-from ..training.booster import leaf_width
+from ..objectives.start import find_start
 from ..training.defaults import Facts, settle
 from ..training.job import Job, Outcome
+from ..training.parameters import draw_seed
+from .class_weights import class_factors, weighed_by_class
+from .continuing import check_continuation, continuing_task
 from .state import Fitted
 from .tasks import Task
 
 
+class Fields(NamedTuple):
+    """What `Examples` holds beside the bins."""
+
+    targets: Array
+    weights: Array | None
+    exposure: Array | None
+    margin: Array | None
+    queries: Array | None
+
+    def weighed(self, factors: np.ndarray | None, device: Device) -> "Fields":
+        return self._replace(weights=weighed_by_class(factors, self.targets, self.weights, device))
+
+
 def read_fields(
     given: Given, n_rows: int, task: Task, weights: Array | None, device: Device
-) -> Any:
+) -> Fields:
     is_ranking = task.objective.task == RANKING
     if given.qid is not None and not is_ranking:
         raise ValueError("qid has no effect here. GPUBoostRanker takes it.")
     targets = task.read_targets(given.y, n_rows, weights, device)
     offsets = read_offsets(given, n_rows, task.objective, task.n_outputs, device, training=True)
-    return (
-        targets,
-        weights,
-        *offsets,
-        reading.read_queries(given.qid, n_rows, device) if is_ranking else None,
-    )
+    queries = reading.read_queries(given.qid, n_rows, device) if is_ranking else None
+    return Fields(targets, weights, *offsets, queries)
+
+
+class _Training(NamedTuple):
+    """What validation rows must be read like."""
+
+    given: Given
+    task: Task
+    fields: Fields
+    class_factors: np.ndarray | None
+
+
+def _read_training(
+    estimator: Any, given: Given, n_rows: int, initial: Fitted | None, device: Device
+) -> _Training:
+    weights = read_weights(given.sample_weight, n_rows, device)
+    if initial:
+        task = continuing_task(estimator, initial, given.y, n_rows, device)
+    else:
+        task = estimator._find_task(estimator, given.y, n_rows, weights, device)
+    fields = read_fields(given, n_rows, task, weights, device)
+    if task.objective.task == QUANTITY and reading.check_learnable(fields.targets, weights, device):
+        task = task._replace(objective=task.objective.with_gaps())
+    factors = class_factors(estimator, task, fields.targets, weights, device)
+    return _Training(given, task, fields.weighed(factors, device), factors)
+
+
+def binned_for(estimator: Any, table: Table, given: Given, **options: Any) -> Dataset:
+    """A dataset with the bins that the estimator would give the table, class weights and all."""
+    weights = given.sample_weight
+    if estimator.class_weight is not None or estimator.scale_pos_weight is not None:
+        with choose_device("cpu", estimator.n_jobs, 0, None) as device:
+            weights = _read_training(estimator, given, table.n_rows, None, device).fields.weights
+    dataset = Dataset(table, **given._replace(sample_weight=weights)._asdict(), **options)
+    dataset.given = dataset.given._replace(sample_weight=given.sample_weight)
+    return dataset
 
 
 def _read_validation(
-    index: int,
     values: tuple[Any, Given],
-    training: Given,
-    task: Task,
+    training: _Training,
     schema: Schema,
+    targets: Sequence[str],
     device: Device,
 ) -> Examples:
-    try:
-        table, given = open_rows(*values)
-        for name in ("exposure", "base_margin"):
-            if getattr(given, name) is None and getattr(training, name) is not None:
-                raise ValueError(f"Training has {name}, so pass {name}_eval_set too.")
-        weights = reading.read_weights(given.sample_weight, table.n_rows, device)
-        fields = read_fields(given, table.n_rows, task, weights, device)
-        return Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
-    except ValueError as error:
-        raise ValueError(f"In eval_set[{index}]: {error}") from error
-
-
-def _with_class_weights(rows: Examples, parameters: Any, task: Task, device: Device) -> Examples:
-    request = parameters.class_weight
-    if task.classes is None or (request is None and parameters.scale_pos_weight is None):
-        return rows
-    labels, factors = task.classes.tolist(), np.ones(len(task.classes))
-    if request == "balanced":
-        totals = class_weights(device, rows, len(labels))
-        factors = 1 / np.where(totals > 0, totals, 1)
-    for label, factor in () if request in (None, "balanced") else request.items():
-        if label not in labels or not (isinstance(factor, Real) and 0 <= float(factor) < 1e100):
-            raise ValueError(
-                f"class_weight gives {label!r} the weight {factor!r}. The classes are "
-                f"{labels[:20]}, and a weight is a finite number, 0 or more."
-            )
-        factors[labels.index(label)] = factor
-    factors[-1] *= parameters.scale_pos_weight or 1
-    weights = weights_of(device, rows) * device.put(factors)[rows.targets.astype("int64")]
-    return rows._replace(weights=reading.normalise_weights(weights, device))
+    table, given = open_rows(*values, targets)
+    for name in ("exposure", "base_margin"):
+        if getattr(given, name) is None and getattr(training.given, name) is not None:
+            raise ValueError(f"Training has {name}, so pass {name}_eval_set too.")
+    weights = read_weights(given.sample_weight, table.n_rows, device)
+    fields = read_fields(given, table.n_rows, training.task, weights, device)
+    fields = fields.weighed(training.class_factors, device)
+    rows = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
+    warn_of_unseen(schema, schema.special, rows.cells, rows.codes, device)
+    return rows
 
 
 def _find_schema(
@@ -118,26 +144,28 @@ def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
     return Facts(rows.count(device), n_features, task.n_outputs, objective, mean_hessian)
 
 
-def _continuing_task(
-    task_for: Callable[..., Task], initial: Fitted, y: Any, n_rows: int, device: Device
-) -> Task:
-    """New rows need not hold every class, so the model's own classes stand in for them."""
-    if initial.classes is None or reading.count_columns(y, n_rows) > 1:
-        return task_for(y, n_rows, None, device)
-    return task_for(initial.classes, len(initial.classes), None, device)
+def _check_metrics_take_weights(request: Any, judged: Sequence[tuple[Any, Given]]) -> None:
+    givens = (given.over(X.given) if isinstance(X, Dataset) else given for X, given in judged)
+    if request is not None and any(given.sample_weight is not None for given in givens):
+        for metric in filter(callable, listed_metrics(request)):
+            if not takes_weights(metric):
+                raise TypeError(
+                    f"The rows that the eval_metric {metric!r} scores have weights. Give it the "
+                    "parameter sample_weight."
+                )
 
 
-def _check_continuation(job: Job, initial: Fitted) -> None:
-    model, parameters = initial.model, job.parameters
-    for name, old, new in (
-        ("objective", model.objective, job.objective.name),
-        ("number of outputs", model.n_outputs, job.n_outputs),
-        ("quantile_alpha", model.quantiles, job.objective.quantiles),
-        ("num_parallel_tree", model.n_parallel, parameters.num_parallel_tree),
-        ("number of values in a leaf", model.forest.width, leaf_width(parameters, job.n_outputs)),
-    ):
-        if old != new:
-            raise ValueError(f"init_model's {name} is {old!r}, but this fit's is {new!r}.")
+def _direction(parameters: Any, task: Task, rows: Examples, device: Device) -> bool:
+    """It need not be known unless it stops the fit."""
+    choose_metrics(parameters.eval_metric, task.objective)
+    try:
+        return is_higher_better(
+            parameters.eval_metric, task.objective, task.n_outputs, rows, device
+        )
+    except ValueError:
+        if parameters.n_estimators is None or parameters.early_stopping_rounds:
+            raise
+        return False
 
 
 @contextmanager
@@ -149,34 +177,39 @@ def prepared_job(
     initial: Fitted | None = None,
     seed: int | None = None,
     device: Device | None = None,
+    holds_out: bool = False,
 ) -> Iterator[tuple[Job, Callable[[Outcome], Fitted]]]:
     """A job on an open device, and a function that turns its outcome into an estimator's state."""
-    table, given = open_rows(X, given)
-    n_rows, task_for = table.n_rows, partial(estimator._find_task, estimator)
-    if seed is None:
-        seed = (
-            secrets.randbits(63) if estimator.random_state is None else int(estimator.random_state)
-        )
+    names = role_names(X, given)
+    if initial:
+        names = names._replace(targets=initial.target_names or names.targets)
+    table, given = open_rows(X, given, names.targets)
+    holds_out = holds_out or (estimator.n_estimators is None and not sets)
+    _check_metrics_take_weights(estimator.eval_metric, [(X, given)] if holds_out else sets)
+    if seed is None or estimator.random_state is not None:
+        seed = draw_seed(estimator.random_state)
     with device or choose_device(
         estimator.device, estimator.n_jobs, table.n_cells, table.home
     ) as device:
-        weights = reading.read_weights(given.sample_weight, n_rows, device)
+        read = _read_training(estimator, given, table.n_rows, initial, device)
+        task, fields = read.task, read.fields
+        weights = times(fields.weights, fields.exposure, device)
         if initial:
-            task = _continuing_task(task_for, initial, given.y, n_rows, device)
-        else:
-            task = task_for(given.y, n_rows, weights, device)
-        fields = read_fields(given, n_rows, task, weights, device)
-        if initial:
-            schema = initial.model.schema
+            schema = with_levels_of(table, initial.model.schema, weights, device)
         else:
             refuse_copies(copied_targets(table, given.y))
             schema = _find_schema(estimator, table, weights, device)
-        training = _training_rows(table, schema, fields, device)
-        training = _with_class_weights(training, estimator, task, device)
-        validation = {
-            f"validation_{index}": _read_validation(index, values, given, task, schema, device)
-            for index, values in enumerate(sets)
-        }
+        del weights
+        observed = _training_rows(table, schema, fields, device)
+        if initial:
+            warn_of_unseen(schema, schema.special, observed.cells, observed.codes, device)
+        training, validation = observed.for_training(device), {}
+        for index, values in enumerate(sets):
+            try:
+                rows = _read_validation(values, read, schema, names.targets, device)
+            except ValueError as error:
+                raise ValueError(f"In eval_set[{index}]: {error}") from error
+            validation[f"validation_{index}"] = rows
         parameters = settle(
             estimator, _facts(training, task, schema, device), initial.defaults if initial else {}
         )
@@ -191,11 +224,28 @@ def prepared_job(
             for name, value in vars(parameters).items()
             if value is not None and getattr(estimator, name) is None
         }
+        higher_is_better = _direction(
+            parameters, task, [observed, *validation.values()][-1], device
+        )
+        exposure_name = initial.exposure_name if initial else None
+        if given.exposure is not None and "exposure" not in (schema.names or ()):
+            exposure_name = exposure_name or "exposure"
 
         def as_state(outcome: Outcome) -> Fitted:
-            state = Fitted(*outcome, task.classes, device.name, settled, {})
-            state = state._replace(has_exposure=given.exposure is not None)
-            return state.with_target_names(column_names(given.y))
+            outcome = outcome._replace(model=outcome.model.without_unused_levels())
+            return Fitted(
+                *outcome,
+                task.classes,
+                device.name,
+                settled,
+                {},
+                has_exposure=given.exposure is not None,
+                exposure_name=exposure_name,
+                has_margin=given.base_margin is not None,
+                has_custom_loss=task.objective.is_custom,
+                loss_setting=task.objective.setting,
+                higher_is_better=higher_is_better,
+            ).with_names(names)
 
         job = Job(
             device,
@@ -205,10 +255,12 @@ def prepared_job(
             task.n_outputs,
             schema,
             training,
+            observed,
             validation,
+            higher_is_better,
             lambda outcome: estimator._with_state(as_state(outcome)),
             initial and initial.outcome,
         )
         if initial:
-            _check_continuation(job, initial)
+            check_continuation(job, given, initial)
         yield job, as_state

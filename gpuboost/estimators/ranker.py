@@ -3,6 +3,7 @@
 from typing import Any
 
 from .base import QuantityEstimator
+from .evaluation import evaluate
 from .tasks import ranking_task
 
 
@@ -15,3 +16,10 @@ class GPUBoostRanker(QuantityEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.positive_only = True
         return tags
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, base_margin: Any = None
+    ) -> float:
+        """The mean NDCG of the queries. A search needs `set_score_request(qid=True)`."""
+        options = {"sample_weight": sample_weight, "base_margin": base_margin, "qid": qid}
+        return evaluate(self, X, y, **options)["ndcg"]

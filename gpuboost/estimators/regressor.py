@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
-from ..arrays import for_host_library
+from ..data.dataset import Dataset
+from ..data.examples import Given
 from .base import QuantityEstimator
-from .evaluation import require_exposure
+from .evaluation import side_by_side
 from .tasks import regression_task
 
 
@@ -20,11 +22,29 @@ class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
-        """R², as in scikit-learn, of the predictions for each row's exposure."""
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        base_margin: Any = None,
+    ) -> float:
+        """R², as in scikit-learn, of the predictions for each row's exposure and known targets."""
         from sklearn.metrics import r2_score  # a third of a second to import
 
-        require_exposure(self, exposure)
-        predicted = self.predict(X, exposure=exposure)
-        y, predicted, weights = map(for_host_library, (y, predicted, sample_weight))
-        return float(r2_score(y, predicted, sample_weight=weights))
+        given = Given(y, sample_weight, exposure, base_margin)
+        own = given.over(X.given) if isinstance(X, Dataset) else given
+        self._state.require_offsets(own, "The model", are_judged=True)
+        predicted = self.predict(X, exposure=exposure, base_margin=base_margin)
+        y, predicted, weights = side_by_side(self, X, given, predicted)
+        if predicted.ndim == 1 or predicted.shape != y.shape or not np.isnan(y).any():
+            return float(r2_score(y, predicted, sample_weight=weights))
+        weights = np.ones(len(y)) if weights is None else weights
+        scores = [
+            r2_score(y[known, at], predicted[known, at], sample_weight=weights[known])
+            for at, known in enumerate(~np.isnan(y.T))
+            if known.any()
+        ]
+        return float(np.mean(scores))

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..data.examples import Given
+from ..data.roles import RoleNames
 from ..data.targets import MAX_CLASSES
+from ..inference.prediction import objective_of
 from ..model.file import Contents, Path, blaming, read_model
 from ..model.model import Model
 from ..model.shapes import (
@@ -24,9 +27,9 @@ from ..model.shapes import (
     check_shape,
 )
 from ..model.validation import Damage, require
-from ..objectives.losses import BINARY, OBJECTIVES, QUANTITY, RANKING
+from ..objectives.losses import BINARY, OBJECTIVES, QUANTITY, RANKING, Objective
 from ..training.job import History, Outcome
-from ..training.parameters import ALLOWED, MAX_ROUNDS
+from ..training.parameters import ALLOWED, GENERATORS, MAX_ROUNDS
 from ..training.sampler import RowSample
 
 _PAIR = Scalar(
@@ -44,7 +47,16 @@ _DETAILS_SHAPE = {
     "planned": OrNull(COUNT),
     "job_digest": STRING,
 }
-_OPTIONAL_SHAPE = {"has_exposure": BOOLEAN, "target_names": [STRING]}
+_OPTIONAL_SHAPE = {
+    "has_exposure": BOOLEAN,
+    "target_names": [STRING],
+    "exposure_name": OrNull(STRING),
+    "has_margin": BOOLEAN,
+    "has_custom_loss": BOOLEAN,
+    "loss_setting": OrNull(REAL),
+    "higher_is_better": OrNull(BOOLEAN),
+    "loss_trace": [REAL],
+}
 _LABEL_TYPE = re.compile(r"[SU]|\|O|\|[biu]1|[<>]([iuf][248]|[mM]8(\[\w+\])?)")
 MOST_LABEL_CHARACTERS = 1 << 24  # NumPy pads every label to the longest
 
@@ -64,14 +76,43 @@ class Fitted(NamedTuple):
     job_digest: str = ""  # in a checkpoint
     has_exposure: bool = False
     target_names: tuple[str, ...] = ()
+    exposure_name: str | None = None
+    has_margin: bool = False
+    has_custom_loss: bool = False
+    loss_setting: float | None = None  # Tweedie's power or Huber's slope
+    higher_is_better: bool | None = None  # in the last metric of the history
+    loss_trace: tuple[float, ...] = ()  # in a checkpoint, of what a custom loss computes
 
     @property
     def outcome(self) -> Outcome:
         return Outcome(*self[:4])
 
-    def with_target_names(self, names: Sequence[str]) -> Self:
-        """One target's name is not kept, since it outlives a transformation such as a log."""
-        return self._replace(target_names=tuple(names) if len(names) > 1 else ())
+    @property
+    def objective(self) -> Objective:
+        return objective_of(self.model).with_setting(self.loss_setting)
+
+    def with_names(self, names: RoleNames) -> Self:
+        """Those that are not given stay as they are."""
+        return self._replace(
+            target_names=names.targets or self.target_names,
+            exposure_name=names.exposure or self.exposure_name,
+        )
+
+    def require_offsets(self, given: Given, subject: str, are_judged: bool) -> None:
+        """Without them, predictions look plausible and are wrong.
+
+        Rates are a fair answer to a request, but not when they `are_judged` against counts.
+        """
+        if self.has_margin and given.base_margin is None:
+            raise ValueError(
+                f"{subject} was trained with base_margin. Pass base_margin too, or base_margin=0 "
+                "for the trees' part alone."
+            )
+        if self.has_exposure and are_judged and given.exposure is None:
+            raise ValueError(
+                f"{subject} was trained with exposure. Pass exposure too, or exposure=1 if y is a "
+                "rate."
+            )
 
     def fingerprint(self) -> str:
         labels = None if self.classes is None else list(map(str, self.classes.tolist()))
@@ -79,7 +120,9 @@ class Fitted(NamedTuple):
 
 
 def plain(value: Any) -> Any:
-    """A parameter or label as JSON holds it. A function cannot be saved, and becomes None."""
+    """A parameter or label as JSON holds it. A function or generator becomes None."""
+    if isinstance(value, GENERATORS):
+        return None
     if hasattr(value, "items"):
         return {"pairs": plain(list(value.items()))}  # JSON's own keys are always text
     if isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
@@ -153,8 +196,7 @@ def to_contents(fitted: Fitted, parameters: dict[str, Any]) -> Contents:
         "metadata": fitted.metadata,
         "planned": fitted.planned,
         "job_digest": fitted.job_digest,
-        "has_exposure": fitted.has_exposure,
-        "target_names": fitted.target_names,
+        **{name: getattr(fitted, name) for name in _OPTIONAL_SHAPE},
     }
     masks = [sample.masks.ravel() for sample in fitted.samples if sample.masks is not None]
     return Contents(fitted.model, details, np.concatenate([np.empty(0, np.uint8), *masks]))
@@ -205,18 +247,24 @@ def _check_outputs(model: Model, classes: np.ndarray | None) -> None:
 def from_contents(contents: Contents) -> Fitted:
     model, details, masks = contents
     check_shape(details, _DETAILS_SHAPE, "details")
-    check_shape(details, {k: v for k, v in _OPTIONAL_SHAPE.items() if k in details}, "details")
-    has_exposure, names = details.get("has_exposure", False), tuple(details.get("target_names", ()))
+    optional = {name: details[name] for name in _OPTIONAL_SHAPE if name in details}
+    check_shape(details, {name: _OPTIONAL_SHAPE[name] for name in optional}, "details")
+    optional = {k: tuple(v) if isinstance(v, list) else v for k, v in optional.items()}
+    names = optional.get("target_names", ())
     one_each = len(set(names)) == len(names) == model.n_outputs
     require(one_each or not names, "its target names do not suit its outputs")
     _check_parameters(details["parameters"], details["defaults"])
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     _check_outputs(model, classes)
+    if OBJECTIVES[model.objective].setting is not None:
+        option = str(OBJECTIVES[model.objective].option)
+        setting = optional.setdefault("loss_setting", details["parameters"].get(option))
+        require(ALLOWED[option].test(setting), f"its {option} is impossible")
     samples = _read_samples(details["samples"], masks)
     planned = details["planned"]
     require(planned is None or planned <= MAX_ROUNDS, "it plans too many rounds")
     rest = details["device"], details["defaults"], details["metadata"], details["job_digest"]
-    return Fitted(model, details["history"], samples, planned, classes, *rest, has_exposure, names)
+    return Fitted(model, details["history"], samples, planned, classes, *rest, **optional)
 
 
 def read_state(path: Path) -> Fitted:

@@ -75,10 +75,8 @@ def _objective(parameters: Any, *tasks: str) -> Objective:
         quantiles = tuple(np.atleast_1d(alphas).astype(float).tolist())
         if not len(set(quantiles)) == len(quantiles) <= reading.MAX_CLASSES:
             raise ValueError("quantile_alpha must hold distinct quantiles, 1,000 at most.")
-    power = float(parameters.tweedie_variance_power or objective.power)
-    return replace(
-        objective, quantiles=quantiles, power=power, slope=float(parameters.huber_slope or 1)
-    )
+    setting = parameters.tweedie_variance_power or parameters.huber_slope
+    return replace(objective, quantiles=quantiles).with_setting(setting)
 
 
 def regression_task(

@@ -4,11 +4,13 @@ The matrix has the table's columns. A numeric level is its own *category*, and a
 place among the column's levels.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..model.model import Model
-from ..model.schema import CALENDAR_PARTS, TEXT, Column
+from ..model.schema import CALENDAR_PARTS, DENSE, SPARSE_WITH_NAN, TEXT, Column
 from .nodes import Nodes, read_nodes, used_features
+from .request import Request
 
 # A split on a target statistic lists its levels, and XGBoost keeps a bit for each category.
 MOST_LEVELS = 1024
@@ -39,8 +41,29 @@ def _obstacle(column: Column, part: str | None) -> tuple[str, str] | None:
     return None
 
 
-def matrix_nodes(model: Model, format: str) -> Nodes:
+def _absent_as_zero(request: Request, nodes: Nodes, format: str) -> Nodes:
+    """These runtimes take what a sparse matrix leaves out for missing, so that must go with 0."""
+    zero_right = (nodes.feature >= 0) & (nodes.threshold < 0)
+    differing = nodes.feature[(nodes.feature >= 0) & (zero_right != nodes.missing_right)]
+    if request.model.schema.layout == SPARSE_WITH_NAN and len(differing):
+        request.refuse_unless_forced(
+            f"The model was trained on sparse rows with NaN, and column {differing[0]} tells NaN "
+            f"from an absent 0, which format={format!r} cannot. Use format='onnx'.",
+            "rows must be made dense for it",
+        )
+        return nodes
+    return replace(nodes, missing_right=zero_right)
+
+
+def matrix_nodes(request: Request, format: str) -> Nodes:
     """Nodes that read only the table's own columns, and whose members are categories."""
+    model = request.model
+    if request.has_margin:
+        request.refuse_unless_forced(
+            f"The model was trained with base_margin, which format={format!r} cannot insist on. "
+            "Use format='onnx', where it is an input.",
+            "whoever predicts must add the margin to its raw scores",
+        )
     if len(model.quantiles) > 1:
         raise ValueError(
             f"The model sorts its {len(model.quantiles)} quantiles in each row, which "
@@ -59,4 +82,4 @@ def matrix_nodes(model: Model, format: str) -> Nodes:
         if (own := categories(schema.column(at))) is not None:
             for split in np.flatnonzero(nodes.feature == at):
                 nodes.members[split] = own[nodes.members[split]].tolist()
-    return nodes
+    return nodes if schema.layout == DENSE else _absent_as_zero(request, nodes, format)

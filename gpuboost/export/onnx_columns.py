@@ -23,6 +23,8 @@ from .onnx_graph import ML, ROWS, Graph, Value
 # Tensors of these types have no null.
 MISSING_TEXT = "<NA>"
 MISSING_INTEGER = -(2**63)
+# What onnxruntime makes of the other ways to leave a text out.
+MISSING_OBJECTS = ("None", "nan", "NaT")
 
 CODE_SHIFT = 1  # onnxruntime's small sets are masks whose first bit stands for 1
 
@@ -42,11 +44,14 @@ def _codes(values: Value, column: Column, name: Name) -> Value:
             f"Column {name!r} has the level {missing!r}, which an ONNX export reads as missing. "
             "Rename that level, or make it missing in training."
         )
+    others = MISSING_OBJECTS if column.kind == TEXT else ()
+    absent = [missing, *(text for text in others if text not in column.code_of)]
+    codes = np.append([MISSING_CODE] * len(absent), FIRST_CODE + np.arange(len(column.levels)))
     return values.apply(
         "LabelEncoder",
         domain=ML,
-        keys_tensor=np.array([missing, *column.levels], dtype),
-        values_tensor=np.append(MISSING_CODE, FIRST_CODE + np.arange(len(column.levels))),
+        keys_tensor=np.array([*absent, *column.levels], dtype),
+        values_tensor=codes,
         default_tensor=np.array([UNSEEN_CODE]),
     )
 

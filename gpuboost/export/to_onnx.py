@@ -13,6 +13,7 @@ from .labels import describe, plain_classes
 from .nodes import Nodes, read_nodes, used_features
 from .onnx_columns import CODE_SHIFT, Inputs
 from .onnx_graph import ML, ROWS, Value
+from .request import Request
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 
@@ -106,9 +107,13 @@ def _add_classes(model: Model, scores: Value, classes: np.ndarray) -> None:
     graph.output("probabilities", probabilities, np.float64, [ROWS, len(classes)])
 
 
-def convert(model: Model, classes: np.ndarray | None) -> bytes:
+def convert(request: Request) -> bytes:
+    model, classes = request.model, request.classes
     inputs = Inputs(model)
     scores = _scores(model, inputs)
+    if request.has_margin:
+        name = inputs.graph.free_name("base_margin")
+        scores = scores + inputs.graph.input(name, np.float64, [ROWS, model.n_outputs])
     if classes is None:
         _add_quantities(model, scores)
     else:

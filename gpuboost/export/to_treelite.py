@@ -8,6 +8,7 @@ from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUAN
 from .labels import describe, text_levels
 from .matrix import matrix_nodes
 from .nodes import Nodes
+from .request import Request
 
 _TASKS = {
     QUANTITY: ("kRegressor", "identity"),
@@ -66,8 +67,9 @@ def _add_split(builder: ModelBuilder, nodes: Nodes, node: int, root: int) -> Non
     builder.gain(nodes.gain[node])
 
 
-def convert(model: Model, classes: np.ndarray | None) -> bytes:
-    nodes, starts = matrix_nodes(model, "treelite"), model.forest.starts.tolist()
+def convert(request: Request) -> bytes:
+    model, classes = request.model, request.classes
+    nodes, starts = matrix_nodes(request, "treelite"), model.forest.starts.tolist()
     builder = _start_builder(model, classes)
     for tree in map(range, starts[:-1], starts[1:]):
         builder.start_tree()

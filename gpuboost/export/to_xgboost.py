@@ -15,7 +15,8 @@ from ..objectives.losses import MULTICLASS, OBJECTIVES
 from .labels import describe, text_levels
 from .matrix import categories, matrix_nodes
 from .nodes import Nodes
-from .single_precision import LARGEST, strict_bounds, to_single
+from .request import Request
+from .single_precision import LARGEST, check_thresholds, strict_bounds, to_single
 
 UNSEEN_NAME = "<unseen>"  # XGBoost refuses a frame with a category that the model does not name
 VERSION = [3, 1, 0]  # the first to store the names of categories
@@ -72,7 +73,7 @@ def _structure(nodes: Nodes, span: slice, n_columns: int) -> dict[str, Any]:
 
 def _trees(model: Model, nodes: Nodes) -> list[dict[str, Any]]:
     """A tree of vector leaves becomes one for each output: their format differs by release."""
-    bounds, starts = strict_bounds(model, nodes), model.forest.starts.tolist()
+    bounds, starts = strict_bounds(nodes), model.forest.starts.tolist()
     scale = 2.0 if model.objective == "exponential" else 1.0
     trees: list[dict[str, Any]] = []
     for span in map(slice, starts[:-1], starts[1:]):
@@ -137,9 +138,12 @@ def _feature_names(schema: Schema) -> list[str]:
     return names if suited and len(set(names)) == len(names) else []
 
 
-def convert(model: Model, classes: np.ndarray | None) -> bytes:
+def convert(request: Request) -> bytes:
+    model, classes = request.model, request.classes
     schema, n_outputs = model.schema, model.n_outputs
-    trees = _trees(model, matrix_nodes(model, "xgboost"))
+    nodes = matrix_nodes(request, "xgboost")
+    check_thresholds(request, nodes)
+    trees = _trees(model, nodes)
     names = [_category_names(schema.column(at)) for at in range(schema.n_columns)]
     objective, neutral = _LINKS.get(model.objective, _IDENTITY)
     n_classes = n_outputs if OBJECTIVES[model.objective].task == MULTICLASS else 0

@@ -7,11 +7,19 @@ import numpy as np
 from ..kernels.files import write_atomically
 from ..model.file import Path
 from ..model.model import Model
+from .request import Request
 
 FORMATS = ("xgboost", "onnx", "treelite")
 
 
-def export_model(model: Model, classes: np.ndarray | None, path: Path, format: str) -> None:
+def export_model(
+    model: Model,
+    classes: np.ndarray | None,
+    path: Path,
+    format: str,
+    has_margin: bool = False,
+    force: bool = False,
+) -> None:
     """Write a file that computes the model's function, or raise a `ValueError` that says why not.
 
     docs/export.md gives each format's inputs, outputs and precision.
@@ -26,6 +34,6 @@ def export_model(model: Model, classes: np.ndarray | None, path: Path, format: s
             "extra: pip install '.[export]' in its checkout.",
             name=error.name,
         ) from error
-    contents = converter.convert(model, classes)
+    contents = converter.convert(Request(model, classes, has_margin, force))
     with write_atomically(path) as stream:
         stream.write(contents)

@@ -13,12 +13,18 @@ import numpy as np
 
 from ..data.values import from_python, read_features
 from ..model.model import Model
-from ..model.schema import CODE, MISSING_CODE, PLAIN, TEXT, UNSEEN_CODE, Column, Name, Schema
+from ..model.schema import (
+    MISSING_CODE,
+    TEXT,
+    UNSEEN_CODE,
+    Column,
+    Name,
+    Schema,
+)
 
 MOST_LISTED_ROWS = 16  # more are read faster as columns
 
 _NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_])
-# These read the same alone as in their column. A large integer needs its column's type.
 _SCALARS = (str, float, Decimal, date, time, timedelta, np.datetime64, np.timedelta64)
 
 
@@ -38,43 +44,56 @@ def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
     return None
 
 
-def _read_alone(cell: Any, column: Column, name: Name, row: int) -> tuple[list[Any], Any] | None:
-    """A cell's features and code, as a column of one row."""
+def _is_number(cell: Any) -> bool:
+    """A large integer needs its column's type."""
+    return type(cell) in _NUMBERS and not abs(cell) >= 2**53
+
+
+def _read_column(cells: list[Any], column: Column, name: Name) -> tuple[list[Any], Any] | None:
+    """As `read_features`, which gets all the cells unless every one of them is plain."""
+    if column.has_levels and all(
+        cell is None or (type(cell) is str if column.kind == TEXT else _is_number(cell))
+        for cell in cells
+    ):
+        codes = [column.code_of.get(c, UNSEEN_CODE) if c == c else MISSING_CODE for c in cells]
+        counts = column.counts
+        own = [None if c == MISSING_CODE else c if counts is None else counts[c] for c in codes]
+        return [own], codes
     # Arrow drops the nanoseconds of pandas' scalars, but not those of its columns.
-    is_fine = getattr(cell, "nanosecond", 0) > 0 or getattr(cell, "nanoseconds", 0) > 0
-    if is_fine or not (cell is None or isinstance(cell, _SCALARS)):
+    if any(
+        getattr(cell, "nanosecond", 0) > 0
+        or getattr(cell, "nanoseconds", 0) > 0
+        or not (cell is None or isinstance(cell, _SCALARS) or _is_number(cell))
+        for cell in cells
+    ):
         return None
-    features, codes = read_features(from_python([cell], name), column, name, row)
-    return [feature[0] for feature in features], None if codes is None else codes[0]
+    return read_features(from_python(cells, name), column, name, 0)
 
 
-def _row_features(X: Any, model: Model, row: int) -> list[Any] | None:
-    """A number for each of the model's features, with None or NaN where it is missing."""
-    schema = model.schema
-    cells = _cells(X, schema)
-    if cells is None:
-        return None
-    features, codes, special = list(cells), [], schema.special
-    for position, cell in enumerate(cells):
-        is_number = type(cell) in _NUMBERS and not abs(cell) >= 2**53
-        if position not in special and (is_number or cell is None):
-            continue
-        column = special.get(position, PLAIN)
-        is_level = type(cell) is str if column.kind == TEXT else is_number and column.kind == CODE
-        if column.has_levels and (cell is None or (is_number and cell != cell)):
-            features[position], code = None, MISSING_CODE
-        elif is_level:
-            code = column.code_of.get(cell, UNSEEN_CODE)
-            features[position] = code if column.counts is None else column.counts[code]
-        elif read := _read_alone(cell, column, schema.labels[position], row):
-            (features[position], *calendar_parts), code = read
-            features += calendar_parts
-        else:
+def _features(rows: list[list[Any]], model: Model) -> np.ndarray | None:
+    """Each row's cells turn into its features, with None or NaN where one is missing."""
+    schema, extras, codes = model.schema, [], []
+    odd = {
+        position
+        for row in rows
+        for position, cell in enumerate(row)
+        if (type(cell) not in _NUMBERS or abs(cell) >= 2**53) and cell is not None
+    }
+    for position in sorted(odd.union(schema.special)):
+        column, cells = schema.column(position), [row[position] for row in rows]
+        if not (read := _read_column(cells, column, schema.labels[position])):
             return None
+        (own, *calendar_parts), level_codes = read
+        for row, feature in zip(rows, own, strict=True):
+            row[position] = feature
+        extras += calendar_parts
         if column.counts is not None:
-            codes.append(code)
+            codes.append(level_codes)
     tables = zip(model.statistics.tables, codes * len(model.statistics.outputs), strict=True)
-    return features + [table[code] for table, code in tables]
+    for values in extras + [[table[code] for code in own] for table, own in tables]:
+        for row, feature in zip(rows, values, strict=True):
+            row.append(feature)
+    return np.array(rows, np.float64)
 
 
 def read_few_rows(X: Any, model: Model, most_rows: int) -> np.ndarray | None:
@@ -88,5 +107,5 @@ def read_few_rows(X: Any, model: Model, most_rows: int) -> np.ndarray | None:
     if not 0 < len(rows) <= min(most_rows, MOST_LISTED_ROWS) or len(set(map(type, rows))) > 1:
         return None
     listed = rows.tolist() if isinstance(rows, np.ndarray) else rows
-    features = [_row_features(cells, model, row) for row, cells in enumerate(listed)]
-    return None if None in features else np.array(features, np.float64)
+    cells = [list(found) for row in listed if (found := _cells(row, model.schema)) is not None]
+    return _features(cells, model) if len(cells) == len(rows) else None

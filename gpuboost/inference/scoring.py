@@ -1,18 +1,21 @@
 """Taking a user's rows through a model: choosing the device, and going a chunk at a time."""
 
 from collections.abc import Callable, Iterator
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import to_host
 from ..backend import Array, Device, choose_device, gpu_if_usable
-from ..data.binning import add_statistics
+from ..data.binning import Codes, add_statistics
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
 from ..data.targets import read_column
+from ..data.unseen import warn_of_unseen
 from ..kernels.cpu.device import CpuDevice
+from ..kernels.layout import Cells
 from ..model.model import Model
 from ..model.schema import Schema
 from ..objectives.scores import read_offsets, starting_scores
@@ -28,6 +31,13 @@ SMALLEST_GPU_WORK = 500_000_000
 _ALONE = CpuDevice(1)
 
 Reader = Callable[[Predictor, Array | None], Array]
+
+
+def cells_for(model: Model, cells: Cells, codes: Codes, device: Device) -> Cells:
+    """Binned rows as the model's trees read them."""
+    if model.schema.special:
+        warn_of_unseen(model.schema, model.used_columns, cells, codes, device)
+    return add_statistics(cells, codes, model.statistics, device)
 
 
 class Scoring(NamedTuple):
@@ -60,7 +70,7 @@ class Scoring(NamedTuple):
     def _start(self, table: Table | Dataset, given: Given, device: Device) -> tuple[Predictor, Any]:
         model, n_rows = self.model, table.n_rows
         exposure, margin = self._offsets(given, n_rows, device)
-        cells = add_statistics(*bins_of(table, model.schema, device), model.statistics, device)
+        cells = cells_for(model, *bins_of(table, model.schema, device), device)
         return Predictor(
             device, model, cells, starting_scores(device, model.start, n_rows, margin)
         ), exposure
@@ -137,13 +147,14 @@ def _chunks(table: Table | Dataset, given: Given, size: int) -> Iterator[tuple[s
     if table.n_rows <= size or isinstance(table, Dataset) or table.rows(slice(0, 1)) is None:
         yield slice(None), table, given
         return
-    columns = [
-        None if values is None else read_column(values, table.n_rows, name, several=True)
+    columns = {
+        name: read_column(values, table.n_rows, name, several=True)
         for name, values in given._asdict().items()
-    ]
+        if not (values is None or isinstance(values, Number))
+    }
     for first in range(0, table.n_rows, size):
         rows = slice(first, first + size)
-        yield rows, table.rows(rows), Given(*(None if c is None else c[rows] for c in columns))
+        yield rows, table.rows(rows), given._replace(**{k: v[rows] for k, v in columns.items()})
 
 
 def shown_values(X: Any, schema: Schema) -> np.ndarray | None:

@@ -181,7 +181,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
 
 
 def read_model(path: Path) -> Contents:
-    with open(path, "rb") as stream, blaming(path):
+    with open(os.path.expanduser(path), "rb") as stream, blaming(path):
         opening = stream.read(30 + len(HEADER))  # a zip entry's name starts at byte 30
         if not (opening.startswith(b"PK") and opening.endswith(HEADER.encode())):
             raise ModelFileError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from .cuts import Cuts
 from .forest import Forest
-from .schema import CALENDAR_PARTS, Schema, Statistics
+from .schema import CALENDAR_PARTS, FIRST_CODE, Schema, Statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +62,25 @@ class Model:
         edges = self.cuts.upper_edges(forest.column, forest.rule // 2)
         return np.where(forest.is_split & ~forest.is_set_split, edges, np.nan)
 
+    @cached_property
+    def used_columns(self) -> list[int]:
+        return np.unique(self.sources[self.forest.column[self.forest.is_split]]).tolist()
+
+    def without_unused_levels(self) -> "Model":
+        """A column of many levels that no tree splits on, such as an ID, forgets them."""
+        schema, statistics, many = self.schema, self.statistics, self.schema.many_levels
+        unused = set(many).difference(self.used_columns) if many else set()
+        tables = [
+            table[:FIRST_CODE].copy() if at in unused else table
+            for at, table in zip(many * len(statistics.outputs), statistics.tables, strict=True)
+        ]
+        schema = schema.with_columns({at: schema.column(at).forgotten() for at in unused})
+        return replace(self, schema=schema, statistics=replace(statistics, tables=tables))
+
     def fingerprint(self) -> str:
         """A hash of the function computed. Names, gains, covers and unused cuts play no part."""
         forest, splits, schema = self.forest, self.forest.is_split, self.schema
-        used = np.unique(self.sources[forest.column[splits]]).tolist()
-        columns = [schema.column_digest(at) for at in used if at in schema.special]
+        columns = [schema.column_digest(at) for at in self.used_columns if at in schema.special]
         digest = hashlib.sha256(f"{self.objective} {schema.n_columns} {columns}".encode())
         for part in (
             self.start,

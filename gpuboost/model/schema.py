@@ -6,9 +6,10 @@ the target statistics of each column of many levels, whose own feature is its le
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import cycle
 from numbers import Integral
 from typing import Any
 
@@ -26,6 +27,9 @@ DURATION = "durations"
 TIME = "times of day"
 KINDS = (NUMBER, TEXT, CODE, TIMESTAMP, DURATION, TIME)
 
+# How the training table was stored, which other runtimes read differently.
+LAYOUTS = DENSE, SPARSE, SPARSE_WITH_NAN = "dense", "sparse", "sparse with NaN"
+
 CALENDAR_PARTS = ("hour", "weekday", "day", "month")
 
 # A level's code. In a column of few levels it is also the bin.
@@ -34,13 +38,17 @@ MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
 Name = str | int
 
 
-def position_of(item: Any, labels: Sequence[Name], subject: str) -> int:
-    """A column by name or, failing that, by position."""
-    if item in labels:
-        return labels.index(item)
-    if isinstance(item, Integral) and 0 <= int(item) < len(labels):
-        return int(item)
-    raise ValueError(f"{subject} names the column {item!r}, which the table does not have.")
+def positions_of(items: Iterable[Any], labels: Sequence[Name], subject: str) -> list[int]:
+    """Columns by name or, failing that, by position."""
+    by_name, positions = {label: at for at, label in enumerate(labels)}, []
+    for item in items:
+        if isinstance(item, Hashable) and item in by_name:
+            positions.append(by_name[item])
+        elif isinstance(item, Integral) and 0 <= int(item) < len(labels):
+            positions.append(int(item))
+        else:
+            raise ValueError(f"{subject} names the column {item!r}, which the table does not have.")
+    return positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +67,10 @@ class Column:
     def n_features(self) -> int:
         """Not counting target statistics."""
         return 1 + len(CALENDAR_PARTS) * (self.kind == TIMESTAMP)
+
+    def forgotten(self) -> "Column":
+        """A column of many levels without them. It keeps its features."""
+        return replace(self, levels=self.levels[:0].copy(), counts=np.zeros(FIRST_CODE, np.int64))
 
     @cached_property
     def code_of(self) -> dict[Any, int]:
@@ -79,6 +91,8 @@ class Schema:
     names: list[Name] | None
     special: dict[int, Column]  # by position, in order: the columns that are not plain numbers
     cuts: Cuts  # of the columns and the calendar parts
+    layout: str = DENSE
+    blurred: frozenset[float] = frozenset()  # cuts whose float32 a larger value in training shared
 
     def column(self, position: int) -> Column:
         return self.special.get(position, PLAIN)
@@ -99,6 +113,13 @@ class Schema:
     def many_levels(self) -> list[int]:
         return [at for at, column in self.special.items() if column.counts is not None]
 
+    @property
+    def forgotten(self) -> list[int]:
+        return [at for at in self.many_levels if len(self.special[at].levels) == 0]
+
+    def with_columns(self, columns: dict[int, Column]) -> "Schema":
+        return replace(self, special=self.special | columns) if columns else self
+
     def sources(self, n_statistic_outputs: int) -> np.ndarray:
         """For each feature, the position of the column that it comes from."""
         calendar = np.repeat(self.timestamps, len(CALENDAR_PARTS))
@@ -113,10 +134,14 @@ class Schema:
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def bins_like(self, other: "Schema") -> bool:
-        def facts(schema: Schema) -> Any:
-            columns = {at: schema.column_digest(at) for at in schema.special}
-            return schema.names, columns, schema.cuts.values.tobytes(), schema.cuts.counts.tobytes()
+        """Apart from the levels that `other` has forgotten."""
 
+        def facts(schema: Schema) -> Any:
+            columns = {at: schema.column_digest(at) for at in {*schema.special} - unknown}
+            cuts = schema.cuts.values.tobytes(), schema.cuts.counts.tobytes()
+            return schema.names, schema.many_levels, columns, cuts
+
+        unknown = set(other.forgotten)
         return self is other or facts(self) == facts(other)
 
 
@@ -128,20 +153,23 @@ class Statistics:
     tables: list[np.ndarray]  # for each feature, a value for each code
     cuts: Cuts
 
-    def then(self, more: "Statistics") -> "Statistics":
-        return Statistics(
-            self.outputs + more.outputs,
-            self.tables + more.tables,
-            Cuts.join([self.cuts, more.cuts]),
+    def followed_by(self, new: "Statistics") -> "Statistics":
+        """These and then the new ones, unless these end with them. Forgotten levels come back."""
+        if not new.tables:
+            return self
+        first = len(self.tables) - len(new.tables)
+        sizes = cycle(map(len, new.tables))
+        tables = [np.pad(table, (0, next(sizes) - len(table))) for table in self.tables]
+        is_repeat = np.array_equal(
+            self.cuts.part(first, len(tables)).values, new.cuts.values
+        ) and all(
+            len(old) == FIRST_CODE or np.array_equal(old, table, equal_nan=True)
+            for old, table in zip(self.tables[first:], new.tables, strict=True)
         )
-
-    def ends_with(self, other: "Statistics") -> bool:
-        first = len(self.tables) - len(other.tables)
-        pairs = zip(self.tables[first:], other.tables, strict=True)
-        same_cuts = np.array_equal(
-            self.cuts.part(first, len(self.tables)).values, other.cuts.values
-        )
-        return same_cuts and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+        if is_repeat:
+            return replace(self, tables=tables[:first] + new.tables)
+        cuts = Cuts.join([self.cuts, new.cuts])
+        return Statistics(self.outputs + new.outputs, tables + new.tables, cuts)
 
 
 NO_STATISTICS = Statistics([], [], Cuts.join([]))

@@ -1,13 +1,25 @@
 """A schema and its statistics as JSON and arrays, checked on the way back in."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..kernels.layout import MAX_BINS
 from .cuts import Cuts
-from .schema import CALENDAR_PARTS, CODE, FIRST_CODE, KINDS, TEXT, Column, Schema, Statistics
-from .shapes import COUNT, LABEL, REAL, STRING, OrNull, Scalar
+from .schema import (
+    CALENDAR_PARTS,
+    CODE,
+    DENSE,
+    FIRST_CODE,
+    KINDS,
+    LAYOUTS,
+    TEXT,
+    Column,
+    Schema,
+    Statistics,
+)
+from .shapes import COUNT, LABEL, REAL, STRING, OrNull, Scalar, check_shape
 from .validation import require
 
 _NAME = Scalar("a column's name", lambda v: isinstance(v, (str, int)))
@@ -44,6 +56,8 @@ def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, Any]:
         "names": schema.names,
         "special": special,
         "statistic_outputs": statistics.outputs,
+        "layout": schema.layout,
+        "blurred": sorted(schema.blurred),
     }
 
 
@@ -81,7 +95,11 @@ def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[
         require(len(set(names)) == len(names) == n_columns, "its column names are miscounted")
     special = {each["position"]: _read_column(each) for each in entry["special"]}
     require(all(at < n_columns for at in special), "it describes a column that it lacks")
-    schema = Schema(n_columns, names, dict(sorted(special.items())), cuts)
+    layout, blurred = entry.get("layout", DENSE), entry.get("blurred", [])
+    require(layout in LAYOUTS, "its table's layout is unknown")
+    check_shape(blurred, [REAL], "blurred")
+    special = dict(sorted(special.items()))
+    schema = Schema(n_columns, names, special, cuts, layout, frozenset(map(float, blurred)))
 
     n_fixed = n_columns + len(CALENDAR_PARTS) * len(schema.timestamps)
     outputs = entry["statistic_outputs"]
@@ -93,5 +111,5 @@ def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[
     sizes = [len(special[at].levels) + FIRST_CODE for at in schema.many_levels] * len(outputs)
     require(sum(sizes) == len(values), "its target statistics are miscounted")
     tables = np.split(values, np.cumsum(sizes))[:-1] if sizes else []
-    schema = Schema(n_columns, names, schema.special, cuts.part(0, n_fixed))
+    schema = replace(schema, cuts=cuts.part(0, n_fixed))
     return schema, Statistics(outputs, tables, cuts.part(n_fixed, n_features))

@@ -2,9 +2,12 @@
 
 import dis
 import math
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import attrgetter
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -25,6 +28,14 @@ class ScalarLoss:
 
     def __call__(self, target: float, score: float) -> tuple[float, float]:
         return self.function(target, score)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle finds a function by its name, which as a decorator this object has taken."""
+        function = self.function
+        with suppress(AttributeError, KeyError):
+            if attrgetter(function.__qualname__)(sys.modules[function.__module__]) == self:
+                function.__qualname__ += ".function"
+        return ScalarLoss, (function,)
 
 
 def scalar_loss(function: Callable[[float, float], tuple[float, float]]) -> ScalarLoss:

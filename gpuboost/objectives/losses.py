@@ -48,6 +48,28 @@ class Objective:
     def all_swaps(self) -> tuple[tuple[Function, Function], ...]:
         return ((losses.unlinked, self.unlink), *self.swaps)
 
+    @property
+    def setting(self) -> float | None:
+        """The value of its `option`, if that is a power or a slope."""
+        return {"tweedie_variance_power": self.power, "huber_slope": self.slope}.get(
+            self.option or ""
+        )
+
+    def with_setting(self, value: float | None) -> "Objective":
+        if value is None or self.setting is None:
+            return self
+        return (
+            replace(self, power=float(value))
+            if self.has_log_link
+            else replace(self, slope=float(value))
+        )
+
+    def with_gaps(self) -> "Objective":
+        """For targets that have missing cells."""
+        if self.derivatives is not losses.squared_error_derivatives:
+            return self
+        return replace(self, derivatives=losses.gapped_error_derivatives)
+
     def check_targets(self, targets: Array) -> None:
         if self.has_log_link and self.power == 2:
             refuse(

@@ -1,8 +1,10 @@
 """Metrics by name, computed on the device from a set's running scores."""
 
+import inspect
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 from ..backend import Array
@@ -17,10 +19,13 @@ from .scores import Scores, as_users_see, find_normalisers, predictions
 
 Meter = Callable[[], float]
 
+CUSTOM_LOSS = "objective"  # the name of a custom loss as a metric
+
 
 class Metric(NamedTuple):
     attach: Callable[[Scores, Array | None], Meter]  # to some scores and their weights
     higher_is_better: bool = False
+    is_change: bool = False  # its meter gives the change since it was last read
 
 
 def _reader(
@@ -121,21 +126,61 @@ def _mean_area(roc: bool) -> Metric:
     return Metric(lambda scores, weights: partial(read, scores, weights), higher_is_better=True)
 
 
-def _custom(function: Any) -> Metric:
+def _loss_change(scores: Scores, weights: Array | None) -> Meter:
+    """A loss that is known by its gradients, which Simpson's rule integrates along each step."""
+    device, twin = scores.device, scores.frozen()
+
+    def gradients_at(values: Array) -> Array:
+        twin.rows.scores[...] = values
+        gradients = device.xp.stack([each.copy() for each, _ in twin.derivatives(None)])
+        twin.check_custom_loss()
+        return gradients
+
+    last = gradients_at(scores.rows.scores)
+
+    def read() -> float:
+        nonlocal last
+        step = scores.rows.scores - twin.rows.scores
+        middle, end = gradients_at(twin.rows.scores + step / 2), gradients_at(scores.rows.scores)
+        change, last = reduce(add, (last + 4 * middle + end) * step), end
+        sizes = device.xp.ones(len(change)) if weights is None else weights
+        [(total, size)] = sum_pairs(device, change * sizes, sizes)
+        return total / (6 * size) if size else math.nan
+
+    return read
+
+
+def takes_weights(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind_partial(sample_weight=None)
+    except TypeError:
+        return False
+    except ValueError:  # it has no signature to tell by
+        pass
+    return True
+
+
+def call_metric(
+    function: Any, task: str, targets: Array, predicted: Array, weights: Array | None
+) -> float:
     """`function(y, predictions)`, as XGBoost calls it, with `sample_weight=` if there are any."""
+    if task == BINARY or predicted.shape[1] == 1:
+        predicted = predicted[:, -1]
+    targets = as_users_see(targets)
+    targets = targets.astype("int64") if task in (BINARY, MULTICLASS) else targets
+    if weights is not None and takes_weights(function):
+        return float(function(targets, predicted, sample_weight=weights.copy()))
+    return float(function(targets, predicted))
+
+
+def _custom(function: Any) -> Metric:
+    """Its direction is for `direction.py` to find."""
 
     def read(scores: Scores, weights: Array | None) -> float:
-        objective, targets = scores.objective, as_users_see(scores.rows.targets)
-        predicted = predictions(scores.device, objective, scores.rows.scores)
-        if objective.task == BINARY or predicted.shape[1] == 1:
-            predicted = predicted[:, -1]
-        targets = targets.astype("int64") if objective.task in (BINARY, MULTICLASS) else targets
-        extra = {} if weights is None else {"sample_weight": weights.copy()}
-        return float(function(targets, predicted, **extra))
+        predicted = predictions(scores.device, scores.objective, scores.rows.scores)
+        return call_metric(function, scores.objective.task, scores.rows.targets, predicted, weights)
 
-    # scikit-learn's rule: a name that ends in _score is one to raise.
-    higher = getattr(function, "higher_is_better", _name_of(function).endswith("_score"))
-    return Metric(lambda scores, weights: partial(read, scores, weights), higher)
+    return Metric(lambda scores, weights: partial(read, scores, weights))
 
 
 def _name_of(metric: Any) -> str:
@@ -180,10 +225,12 @@ _BY_TASK = {
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def _find(request: Any, task: str) -> Metric:
+def _find(request: Any, objective: Objective) -> Metric:
     if callable(request):
         return _custom(request)
-    known = _BY_TASK[task]
+    known = _BY_TASK[objective.task]
+    if objective.is_custom:
+        known = known | {CUSTOM_LOSS: Metric(_loss_change, is_change=True)}
     name, _, number = request.partition("@")
     if request in known:
         return known[request]
@@ -195,18 +242,23 @@ def _find(request: Any, task: str) -> Metric:
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 
-def _listed(request: Any) -> list[Any]:
+def listed_metrics(request: Any) -> list[Any]:
     return [request] if isinstance(request, str) or callable(request) else list(request)
 
 
 def needs_all_rows(request: Any) -> bool:
     """Whether some metric is more than a sum over rows, and so cannot be split among processes."""
-    return any(callable(each) or each in _named(*_AREAS) for each in _listed(request))
+    return any(callable(each) or each in _named(*_AREAS) for each in listed_metrics(request))
+
+
+def own_metric(objective: Objective) -> str:
+    """The name of the metric that the loss lowers. A ranking is judged by NDCG under any loss."""
+    return CUSTOM_LOSS if objective.is_custom and objective.task != RANKING else objective.metric
 
 
 def choose_metrics(request: Any, objective: Objective) -> dict[str, Metric]:
-    requests = _listed(objective.metric if request is None else request)
-    chosen = {_name_of(each): _find(each, objective.task) for each in requests}
+    requests = listed_metrics(objective.metric if request is None else request)
+    chosen = {_name_of(each): _find(each, objective) for each in requests}
     if len(chosen) < len(requests):
         raise ValueError("Two of the eval_metric entries have the same name.")
     return chosen

@@ -1,6 +1,7 @@
 """The running scores of a set of rows, and a loss's derivatives at them."""
 
 import copy
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..data.sums import sum_pairs
 from ..elementary import log
 from ..kernels.formulas import losses
 from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE
-from ..kernels.layout import CLOCK_SIZE, FAULT, Loss, Pairs, Rows
+from ..kernels.layout import CLOCK_SIZE, FAULT, OUTPUT, Loss, Pairs, Rows
 from ..kernels.linking import Function, Swaps, Variant
 from ..kernels.portable import gradients
 from .losses import MULTICLASS, RANKING, Objective
@@ -136,12 +137,23 @@ class Scores:
         kernel = self.gradient_kernel(gradients.compute_gradients)
         self.device.over_items(kernel, self.rows.n_rows, loss, pairs, cost=2)
 
-    def mean_hessian(self) -> float:
-        """Of the first output, over the rows that have weight. Call `prepare` first."""
+    def derivatives(self, weights: Array | None) -> Iterator[tuple[Array, Array]]:
+        """Each output's weighted gradients and hessians in turn, in the same two arrays."""
+        self.prepare()
         pairs, clock = self.empty_pairs(), self.device.xp.zeros(CLOCK_SIZE, "int64")
-        self.find_gradients(Loss(self.rows, self.examples.weights, True, clock), pairs)
-        [(_, total)] = sum_pairs(self.device, pairs.first, pairs.second)
-        return total / self.examples.count(self.device)
+        for output in range(self.rows.n_outputs):
+            clock[OUTPUT] = output
+            self.find_gradients(Loss(self.rows, weights, True, clock), pairs)
+            yield pairs.first, pairs.second
+
+    def mean_hessian(self) -> float:
+        """Of the first output, by weight."""
+        weights = self.examples.weights
+        gradients, hessians = next(self.derivatives(weights))
+        [(size, total)] = sum_pairs(
+            self.device, gradients if weights is None else weights, hessians
+        )
+        return total / (self.examples.numbering.total if weights is None else size)
 
 
 def predictions(device: Device, objective: Objective, scores: Array) -> Array:

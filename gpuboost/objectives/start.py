@@ -23,19 +23,20 @@ def weights_of(device: Device, examples: Examples) -> Array:
 
 
 def _means(device: Device, examples: Examples) -> list[float]:
-    """For each unit of exposure, over the cells that have a target."""
+    """Over the cells that have a target."""
     xp, means = device.xp, []
     for targets in examples.targets if examples.targets.ndim == 2 else [examples.targets]:
         weights = xp.where(xp.isnan(targets), 0.0, weights_of(device, examples))
-        sizes = weights if examples.exposure is None else weights * examples.exposure
-        [(total, size)] = sum_pairs(device, xp.nan_to_num(targets) * weights, sizes)
+        [(total, size)] = sum_pairs(device, xp.nan_to_num(targets) * weights, weights)
         means.append(total / size if size else 0.5)
     return means
 
 
-def class_weights(device: Device, examples: Examples, n_classes: int) -> np.ndarray:
-    weights = weights_of(device, examples)
-    sums = sum_pairs(device, weights, weights, examples.targets.astype("int32"), n_classes)
+def class_weights(
+    device: Device, targets: Array, weights: Array | None, n_classes: int
+) -> np.ndarray:
+    weights = device.xp.ones(len(targets)) if weights is None else weights
+    sums = sum_pairs(device, weights, weights, targets.astype("int32"), n_classes)
     return np.array(sums)[:, 0]
 
 
@@ -97,7 +98,7 @@ def find_start(
     elif objective.leaves != NEWTON:
         return _single_leaf(device, examples, objective, n_outputs)
     elif objective.task == MULTICLASS:
-        totals = class_weights(device, examples, n_outputs)
+        totals = class_weights(device, examples.targets, examples.weights, n_outputs)
         means = (totals / totals.cumsum()[-1]).tolist()
     else:
         means = _means(device, examples)

@@ -1,5 +1,6 @@
 """How much each column matters: to the trees, to many rows, and to one row."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from scipy.stats import rankdata
 
 from ..data.examples import Given
+from ..data.targets import read_column
 from ..estimators.base import GPUBoostEstimator
 from ..objectives.losses import MULTICLASS
 from .canvas import BLUE, GREY, ORANGE, WIDTH, check_count, check_index, open_list
@@ -57,9 +59,9 @@ def plot_importance(
     return ax
 
 
-def _shap_values(model: GPUBoostEstimator, sample: Sample) -> np.ndarray:
+def _shap_values(model: GPUBoostEstimator, sample: Sample, margin: Any) -> np.ndarray:
     """(rows, columns + 1, outputs)."""
-    return np.atleast_3d(model.shap_values(sample.table))
+    return np.atleast_3d(model.shap_values(sample.table, base_margin=margin))
 
 
 def _spread(values: np.ndarray, span: float) -> np.ndarray:
@@ -110,7 +112,7 @@ def plot_shap_summary(
     check_count("max_columns", max_columns)
     chosen = None if output is None else find_output(model, output)
     sample, names = Sample.draw(model, X, max_rows, Given()), column_names(model)
-    values = _shap_values(model, sample)[:, :-1]
+    values = _shap_values(model, sample, 0)[:, :-1]  # a margin moves only the baseline
     sizes = abs(values).mean(axis=0)
     if chosen is None and values.shape[2] > 1:
         shown = largest(sizes.sum(axis=1), max_columns)
@@ -137,6 +139,7 @@ def plot_shap_waterfall(
     row: int = 0,
     *,
     output: Any = None,
+    base_margin: Any = None,
     max_columns: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
@@ -148,7 +151,9 @@ def plot_shap_waterfall(
     table = open_raw(X)
     check_index("row", row, table.n_rows)
     sample, names = Sample(model, table, np.array([row])), column_names(model)
-    [values] = _shap_values(model, sample)
+    if base_margin is not None and not isinstance(base_margin, Number):
+        base_margin = read_column(base_margin, table.n_rows, "base_margin", True)[row : row + 1]
+    [values] = _shap_values(model, sample, base_margin)
     if output is not None:
         chosen = find_output(model, output)
     else:

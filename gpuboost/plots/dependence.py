@@ -1,5 +1,6 @@
 """Partial dependence: the mean prediction when every row is given one value of a column."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ..data.examples import Given
+from ..data.unseen import UnseenLevelsWarning
 from ..estimators.base import GPUBoostEstimator
-from ..model.schema import DURATION, TIME, TIMESTAMP, position_of
+from ..model.schema import DURATION, TIME, TIMESTAMP, positions_of
 from ..objectives.losses import QUANTITY, RANKING
 from .canvas import (
     COLOURS,
@@ -56,8 +58,12 @@ def _mean_predictions(
     """(values, outputs), for the values that these rows of the sample hold."""
     n_outputs, means = model._state.model.n_outputs, []
     predict = getattr(model, "predict_proba", None) or model.predict
+    options = {"base_margin": sample.margin} | (
+        {"exposure": 1} if model._state.has_exposure else {}
+    )
     for row in rows:
-        predicted = predict(sample.with_constant(position, row), base_margin=sample.margin)
+        with warnings.catch_warnings(action="ignore", category=UnseenLevelsWarning):
+            predicted = predict(sample.with_constant(position, row), **options)
         means.append(np.average(predicted, 0, sample.weights))
     return np.reshape(means, (len(rows), -1))[:, -n_outputs:]  # of two classes, the second
 
@@ -176,7 +182,7 @@ def plot_partial_dependence(
     """
     if max_values is not None:
         check_count("max_values", max_values)
-    position = position_of(column, model.columns_, "column")
+    [position] = positions_of([column], model.columns_, "column")
     chosen = None if output is None else find_output(model, output)
     given = Given(sample_weight=sample_weight, base_margin=base_margin)
     sample = Sample.draw(model, X, max_rows, given)

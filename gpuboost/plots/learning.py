@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..estimators.base import GPUBoostEstimator
-from ..objectives.losses import OBJECTIVES
 from ..objectives.metrics import choose_metrics
 from ..training.session import OUT_OF_BAG
 from .canvas import COLOURS, GREY, add_legend, open_axes
@@ -13,13 +12,13 @@ from .labels import fit
 
 
 def _higher_is_better(model: GPUBoostEstimator, metric: str) -> bool:
-    objective = OBJECTIVES[model._state.model.objective]
-    for request in (model.eval_metric, metric):
-        try:
-            return choose_metrics(request, objective)[metric].higher_is_better
-        except (KeyError, ValueError):
-            continue
-    return metric.endswith("_score")  # a function, which a model file does not keep
+    state = model._state
+    if state.higher_is_better is not None:
+        return state.higher_is_better
+    try:  # the file does not say
+        return choose_metrics(metric, state.objective)[metric].higher_is_better
+    except ValueError:
+        return metric.endswith("_score")
 
 
 def _first_round(model: GPUBoostEstimator, n_recorded: int, best: int) -> int:

@@ -22,7 +22,7 @@ class Outcomes(NamedTuple):
 
 
 def observe(model: GPUBoostEstimator, X: Any, given: Given, with_metrics: bool = False) -> Outcomes:
-    table, given = open_rows(X, given)
+    table, given = open_rows(X, given, model._state.target_names)
     n_rows = table.n_rows
     with final_scores(model, table, given) as scores:
         device, rows = scores.device, scores.examples

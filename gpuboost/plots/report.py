@@ -115,7 +115,7 @@ def _column_panels(
     rows = f"{size:,} sampled rows" if size < table.n_rows else "all rows"
     yield Panel("SHAP summary", f"On {rows}.", partial(plot_shap_summary, model, sample.table))
     note = "How its values make its raw score, before any exposure or base margin."
-    yield Panel("The first row", note, partial(plot_shap_waterfall, model, table))
+    yield Panel("The first row", note, partial(plot_shap_waterfall, model, table, base_margin=0))
     gains, names = model.feature_importances_, column_names(model)
     for position in largest(gains, MOST_PANELS).tolist():
         if gains[position] > 0 and not np.isinf(sample.numbers(position)).all():
@@ -187,7 +187,9 @@ def write_report(
 
     Scores and accuracy plots use every row. SHAP and partial dependence use a sample.
     """
-    table, given = open_rows(X, Given(y, sample_weight, exposure, base_margin, qid))
+    table, given = open_rows(
+        X, Given(y, sample_weight, exposure, base_margin, qid), model._state.target_names
+    )
     with write_atomically(path) as stream:  # opened first, so that a bad path fails at once
         seen = observe(model, table, given, with_metrics=True)
         note = "Later trees correct it."

@@ -9,7 +9,7 @@ import numpy as np
 from ..backend import Device
 from ..kernels.portable.constraints import Interactions
 from ..kernels.portable.split import Monotone
-from ..model.schema import TIMESTAMP, Schema, position_of
+from ..model.schema import TIMESTAMP, Schema, positions_of
 
 
 class Constraints(NamedTuple):
@@ -44,9 +44,8 @@ def _directions(request: Any, schema: Schema) -> np.ndarray:
     name = "monotone_constraints"
     request = _parsed(request, name)
     if hasattr(request, "items"):
-        by_position = {
-            position_of(key, schema.labels, name): value for key, value in request.items()
-        }
+        positions = positions_of((key for key, _ in request.items()), schema.labels, name)
+        by_position = dict(zip(positions, (value for _, value in request.items()), strict=True))
     else:
         by_position = dict(enumerate(np.atleast_1d(request).tolist()))
         if len(by_position) != schema.n_columns:
@@ -68,10 +67,11 @@ def _groups(request: Any, schema: Schema) -> np.ndarray:
     name = "interaction_constraints"
     groups = list(_parsed(request, name))
     members = np.zeros((schema.n_columns, 64 * (len(groups) // 64 + 1)), bool)
-    for index, group in enumerate(groups):
+    for group in groups:
         if not isinstance(group, (list, tuple, set, np.ndarray)):
             raise ValueError(f"{name} holds {group!r}, but it must hold lists of columns.")
-        members[[position_of(key, schema.labels, name) for key in group], index] = True
+    positions = positions_of((key for group in groups for key in group), schema.labels, name)
+    members[positions, [index for index, group in enumerate(groups) for _ in group]] = True
     return np.packbits(members, axis=1).view(np.int64)
 
 

@@ -81,5 +81,8 @@ def settle(parameters: Parameters, facts: Facts, inherited: dict[str, Any]) -> A
     """The parameters with each None filled in; `inherited` is what a continued model had chosen."""
     values = {field.name: getattr(parameters, field.name) for field in fields(Parameters)}
     tuned = _tuned(parameters, facts) if parameters.n_estimators is None and not inherited else {}
-    chosen = _plain(facts) | tuned | inherited
+    chosen = _plain(facts) | tuned
+    if parameters.grow_policy == "lossguide" and parameters.max_leaves >= 2 ** chosen["max_depth"]:
+        chosen["max_depth"] = 0  # or the depth alone would shape the tree
+    chosen |= inherited
     return SimpleNamespace(**values | {k: v for k, v in chosen.items() if values[k] is None})

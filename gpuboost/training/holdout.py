@@ -16,7 +16,7 @@ MOST_ROWS_TO_STRATIFY = 1 << 20  # above this, chance alone spreads the classes 
 
 
 def fold_job(job: Job, training: Array, held_out: Array, name: str) -> Job:
-    validation = {name: job.training.take(held_out, job.device)}
+    validation = {name: job.observed.take(held_out, job.device)}
     return replace(job, training=job.training.take(training, job.device), validation=validation)
 
 
@@ -57,6 +57,9 @@ def trial_jobs(job: Job) -> list[Job]:
         phase = (place if units is None else place[units]) * size % n_units
     # Each stretch of `size` phases holds `size` units.
     folds = ((phase >= fold * size) & (phase < (fold + 1) * size) for fold in range(n_folds))
+    if weights is not None:  # a row that outweighs a whole part would choose the rounds alone
+        is_light = weights[rows] <= max(share * numbering.total, FEWEST_UNITS)
+        folds = (held & is_light for held in folds)
     return [
         fold_job(job, rows[~held], rows[held], "holdout")
         for held in folds

@@ -29,7 +29,9 @@ class Job:
     objective: Objective
     n_outputs: int
     schema: Schema
-    training: Examples
+    training: Examples  # as trees are fitted to them
+    observed: Examples  # the same rows as metrics judge them, when some are held out
     validation: dict[str, Examples]
+    higher_is_better: bool  # in the metric that decides when to stop
     as_estimator: Callable[[Outcome], Any]  # for callbacks
     initial: Outcome | None = None  # the model to continue

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -70,6 +71,17 @@ _THREADS = Allowed(
 _VERBOSE = Allowed(
     "True, False or a number of rounds", lambda v: isinstance(v, Integral) and int(v) >= 0
 )
+GENERATORS = np.random.RandomState, np.random.Generator
+_SEED = Allowed(
+    f"{_whole(0, 2**63 - 1).wording}, a NumPy generator to draw one from",
+    lambda v: isinstance(v, GENERATORS) or _whole(0, 2**63 - 1).test(v),
+)
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, GENERATORS):
+        return int.from_bytes(random_state.bytes(8)) >> 1
+    return secrets.randbits(63) if random_state is None else int(random_state)
 
 
 def _parameter(default: Any, allowed: Allowed, meaning: str) -> Any:
@@ -116,7 +128,7 @@ class Parameters:
     grow_policy: str = _parameter(
         "depthwise",
         _one_of("depthwise", "lossguide"),
-        "Split level by level, or always the leaf that gains most.",
+        "Split level by level, or the leaf that gains most until there are max_leaves.",
     )
     min_child_weight: float | None = _parameter(
         None, _or_none(_PENALTY), "The least hessian that a child may hold."
@@ -155,8 +167,8 @@ class Parameters:
     colsample_bynode: float | None = _parameter(
         None, _or_none(_FRACTION), "The share of the level's columns that a node may use."
     )
-    random_state: int | None = _parameter(
-        0, _or_none(_whole(0, 2**63 - 1)), "The seed. None: a new one for each fit."
+    random_state: int | np.random.RandomState | np.random.Generator | None = _parameter(
+        0, _or_none(_SEED), "The seed. None: a new one for each fit."
     )
     quantile_alpha: float | Sequence[float] | None = _parameter(
         None, _or_none(_or_several(_OPEN_FRACTION)), "The quantiles to predict. None: 0.5."
@@ -178,7 +190,7 @@ class Parameters:
                 lambda v: isinstance(v, Mapping) or _one_of("balanced").test(v),
             )
         ),
-        "A weight for the training rows of each class.",
+        "A weight for the rows of each class.",
     )
     eval_metric: Any = _parameter(
         None, _or_none(_or_several(_NAME)), "Metrics for validation. The last decides stopping."
@@ -278,6 +290,11 @@ def check_values(parameters: Parameters, has_eval_set: bool) -> None:
             )
     if parameters.sampling_method == "gradient_based" and parameters.subsample in (None, 1):
         raise ValueError("sampling_method='gradient_based' needs a subsample below 1, such as 0.2.")
+    if parameters.grow_policy == "lossguide" and not parameters.max_leaves:
+        raise ValueError(
+            "grow_policy='lossguide' has no effect without max_leaves, since every split is then "
+            "made in any order. Set max_leaves, such as 31."
+        )
     if parameters.oob_score and parameters.num_parallel_tree > 1:
         raise ValueError("oob_score needs one tree a round, so no num_parallel_tree.")
     holds_out = parameters.n_estimators is None and not has_eval_set

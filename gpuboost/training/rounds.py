@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL
-from ..objectives.metrics import choose_metrics
+from ..objectives.metrics import choose_metrics, own_metric
 from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT, patience_for
 from .holdout import trial_jobs
 from .job import History, Job, Outcome
@@ -39,22 +39,25 @@ class Run(NamedTuple):
 def run_rounds(jobs: list[Job], plan: Plan) -> Run:
     """Train a model for each job, in step, and stop them together on their mean metric."""
     job, parameters = jobs[0], jobs[0].parameters
-    metrics = choose_metrics(parameters.eval_metric, job.objective)
+    objective, request = job.objective, parameters.eval_metric
+    if request is None and plan.patience:
+        request = list(dict.fromkeys([objective.metric, own_metric(objective)]))
+    metrics = choose_metrics(request, objective)
     first_round = job.initial.model.n_rounds if job.initial else 0
     # An error rate or AUC can stay flat for long while a slow fit improves.
     own_loss = None
-    if plan.is_trial and job.objective.task in (BINARY, MULTICLASS, MULTILABEL):
-        own_loss = job.objective.metric
-        metrics = metrics if own_loss in metrics else choose_metrics(None, job.objective) | metrics
-    monitor = Monitor(
-        first_round, plan.patience, [*metrics.values()][-1].higher_is_better, own_loss
-    )
+    if plan.is_trial and objective.task in (BINARY, MULTICLASS, MULTILABEL):
+        own_loss = own_metric(objective)
+        metrics = metrics if own_loss in metrics else choose_metrics(own_loss, objective) | metrics
+    monitor = Monitor(first_round, plan.patience, job.higher_is_better, own_loss)
     monitor.history = copy.deepcopy(plan.trial_history or {})
     if plan.resumed:
         monitor.catch_up(plan.resumed.history, plan.resumed.model.n_rounds)
     sessions = [
         Session(each, metrics, plan.end_round, plan.resumed or job.initial) for each in jobs
     ]
+    if plan.resumed:
+        sessions[0].carry_on(plan.resumed.history)
     run = Run(sessions, monitor, [])
 
     def outcome(n_rounds: int) -> Outcome:

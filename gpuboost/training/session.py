@@ -14,7 +14,7 @@ from ..model.cuts import Cuts
 from ..model.forest import Forest
 from ..model.model import Model
 from ..model.schema import Statistics
-from ..objectives.metrics import Metric, choose_metrics
+from ..objectives.metrics import Metric, choose_metrics, own_metric
 from ..objectives.scores import Scores, starting_scores
 from ..objectives.start import SMALLEST_MEAN, find_start, weights_of
 from .booster import Booster
@@ -42,8 +42,7 @@ def _statistics(
     found, training = learn_statistics(
         job.device, job.training, job.objective, start, job.parameters.max_bin, seed
     )
-    kept = before.model.statistics if before else found
-    statistics = kept if kept.ends_with(found) else kept.then(found)
+    statistics = before.model.statistics.followed_by(found) if before else found
     n_fixed = job.training.cells.n_columns
     closed = slice(n_fixed, n_fixed + len(statistics.tables) - len(found.tables))
     if closed.stop > n_fixed:
@@ -83,6 +82,7 @@ class Session:
             for name, each in zip(job.validation, scores[1:], strict=True)
             for label, metric in metrics.items()
         }
+        self._totals = {key: 0.0 for key in self._meters if metrics[key[1]].is_change}
         features = Features(
             Cuts.join([job.schema.cuts, self._statistics.cuts]).n_bins,
             job.schema.few_levels,
@@ -93,8 +93,12 @@ class Session:
         self._out_of_bag = None
         if parameters.oob_score:
             self._left_out = device.xp.empty(training.cells.n_rows)
-            [own] = choose_metrics(None, objective).values()
+            [own] = choose_metrics(own_metric(objective), objective).values()
             self._out_of_bag = own.attach(scores[0], self._left_out)
+
+    def carry_on(self, history: History) -> None:
+        """Take up the metrics that are running totals from a checkpoint's."""
+        self._totals = {(name, label): history[name][label][-1] for name, label in self._totals}
 
     def add_round(self, round_index: int) -> dict[tuple[str, str], float]:
         """Returns each validation metric afterwards, by set and name."""
@@ -109,7 +113,9 @@ class Session:
 
         self._booster.add_round(round_index, measure_left_out)
         results = {OUT_OF_BAG: before[0] - self._out_of_bag()} if self._out_of_bag else {}
-        return results | {key: meter() for key, meter in self._meters.items()}
+        results |= {key: meter() for key, meter in self._meters.items()}
+        self._totals = {key: total + results[key] for key, total in self._totals.items()}
+        return results | self._totals
 
     def outcome(self, n_rounds: int, history: History) -> Outcome:
         """The first `n_rounds`, counting those from before."""
@@ -148,7 +154,7 @@ def with_totals_corrected(job: Job, model: Model) -> Model:
     if not job.objective.has_log_link:
         return model
     rows, weights = job.training, weights_of(job.device, job.training)
-    predicted = predict_examples(job, model, rows).predictions(rows.exposure)[:, 0]
+    predicted = predict_examples(job, model, rows).predictions()[:, 0]
     [(observed, expected)] = sum_pairs(job.device, weights * rows.targets, weights * predicted)
     return replace(
         model, correction=log(max(observed / expected, SMALLEST_MEAN)) if expected else 0.0

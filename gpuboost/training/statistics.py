@@ -48,17 +48,11 @@ def learn_statistics(
     pairs = scores.empty_pairs()
     groups = xp.empty(n_rows, "int32")
 
-    # A count's variance grows with its exposure, which the hessian knows and the weight does not.
-    by_hessian = training.exposure is not None
-
     tables: list[np.ndarray] = []
     cuts: list[Cuts] = []
     for output in outputs:
         clock[OUTPUT] = output
-        scores.find_gradients(Loss(scores.rows, training.weights, by_hessian, clock), pairs)
-        smoothing = SMOOTHING_ROWS
-        if by_hessian:
-            smoothing *= scores.mean_hessian()
+        scores.find_gradients(Loss(scores.rows, training.weights, False, clock), pairs)
         for codes, n_codes in training.codes:
             n_groups = n_codes * GROUPS_PER_LEVEL
             device.over_items(
@@ -67,7 +61,7 @@ def learn_statistics(
             sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
             sums.launch()
             values = xp.empty(n_groups)
-            arguments = sums.limbs, sums.pairs.largest, n_groups, smoothing, values
+            arguments = sums.limbs, sums.pairs.largest, n_groups, SMOOTHING_ROWS, values
             device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
             values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
             own = values[groups]

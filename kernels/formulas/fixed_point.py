@@ -32,12 +32,13 @@ def magnitude(value: float) -> int:
     return float_bits(value) & 0x7FFFFFFFFFFFFFFF
 
 
-def scale_for(largest_bits: int, n_bits: int) -> float:
-    """The largest power of two that keeps the largest magnitude below `2^n_bits`.
+def _capped_scale(largest_bits: int, n_bits: int, most_bits: int) -> float:
+    return power_of_two(min(n_bits - 1 - ((largest_bits >> 52) - 1023), most_bits))
 
-    The exponent is capped so that a squared scale is finite.
-    """
-    return power_of_two(min(n_bits - 1 - ((largest_bits >> 52) - 1023), 500))
+
+def scale_for(largest_bits: int, n_bits: int) -> float:
+    """The largest power of two that keeps the largest magnitude below `2^n_bits`."""
+    return _capped_scale(largest_bits, n_bits, 1000)
 
 
 def extra_bits(largest: Ints, mass: int) -> int:
@@ -47,7 +48,8 @@ def extra_bits(largest: Ints, mass: int) -> int:
 
 
 def _rounding_scale(largest: Ints, which: int, n_bits: int) -> float:
-    return scale_for(largest[which], n_bits + extra_bits(largest, largest[MASS + which]))
+    """Capped so that its square is finite."""
+    return _capped_scale(largest[which], n_bits + extra_bits(largest, largest[MASS + which]), 500)
 
 
 def rounding_scales(largest: Ints) -> tuple[float, float]:

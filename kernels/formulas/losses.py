@@ -74,10 +74,22 @@ def squared_error_derivatives(rows: Rows, row: int, output: int) -> tuple[float,
     return -residual_of(rows, row, output), 1.0
 
 
+def _if_known(residual: float, gradient: float) -> tuple[float, float]:
+    """A missing target, which only one of several outputs may have, contributes nothing."""
+    return (0.0, 0.0) if math.isnan(residual) else (gradient, 1.0)
+
+
+def gapped_error_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
+    """Squared error's where targets are missing. It is apart, since a constant hessian is fast."""
+    residual = residual_of(rows, row, output)
+    return _if_known(residual, -residual)
+
+
 def quantile_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
     """Twice the pinball loss's, which at the median is absolute error's. Leaves are quantiles."""
     residual, alpha = residual_of(rows, row, output), rows.settings[FIRST_QUANTILE + output]
-    return (-2.0 * alpha if residual > 0.0 else 2.0 - 2.0 * alpha if residual < 0.0 else 0.0), 1.0
+    gradient = -2.0 * alpha if residual > 0.0 else 2.0 - 2.0 * alpha if residual < 0.0 else 0.0
+    return _if_known(residual, gradient)
 
 
 def huber_weight(residual: float, slope: float) -> float:
@@ -92,7 +104,7 @@ def pseudo_huber_weight(residual: float, slope: float) -> float:
 def huber_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:
     """Leaves are found by iteration, so no hessian is needed."""
     residual = residual_of(rows, row, output)
-    return -residual * huber_weight(residual, rows.settings[SLOPE]), 1.0
+    return _if_known(residual, -residual * huber_weight(residual, rows.settings[SLOPE]))
 
 
 def tweedie_derivatives(rows: Rows, row: int, output: int) -> tuple[float, float]:

@@ -124,3 +124,24 @@ def choose_cuts(
                 count += 1
         if lane() == 0:
             n_cuts[column] = count
+
+
+def _single(value: float) -> int:
+    """The bits of the nearest float32, if that is a normal number."""
+    bits = float_bits(value)
+    return (bits + 0xFFFFFFF + ((bits >> 29) & 1)) >> 29
+
+
+def mark_blurred(
+    team: Team, values: Floats, starts: Ints, n_columns: int, cuts: Floats, n_cuts: Ints, out: Ints
+) -> None:
+    """Flag each cut that shares its float32 with the next value above it. A warp takes a column."""
+    for column in my_warp_items(team, n_columns):
+        first, end = column * MAX_BINS, starts[column + 1]
+        for at in range(first + lane(), first + n_cuts[column], n_lanes()):
+            above, beyond = starts[column], end
+            while above < beyond:
+                middle = (above + beyond) >> 1
+                is_left = values[middle] <= cuts[at]
+                above, beyond = (middle + 1, beyond) if is_left else (above, middle)
+            out[at] = int64(above < end and _single(values[above]) == _single(cuts[at]))

@@ -5,6 +5,7 @@ needs no sort and does not depend on the order of rows. The digits cover a resid
 exponent and first 20 bits; the result is the largest residual that starts with them.
 """
 
+import math
 from typing import NamedTuple
 
 from ..formulas import losses
@@ -59,7 +60,7 @@ def _sampled(sample: Leaves, index: int, output: int) -> tuple[int, int, int]:
     row = listed_row(sample.listed, index)
     weight = weight_of(sample.weights, row)
     residual = residual_of(sample.rows, row, output) + 0.0
-    whole = max(int64(weight * WEIGHT_SCALE), 1) if weight > 0.0 else 0
+    whole = max(int64(weight * WEIGHT_SCALE), 1) if weight > 0.0 and not math.isnan(residual) else 0
     return int64(sample.leaves[row]), ordered_bits(float_bits(residual)), whole
 
 
@@ -135,7 +136,8 @@ def reweigh_residuals(team: Team, sample: Leaves, steps: Steps, pairs: Pairs) ->
     for row in my_items(team, rows.n_rows):  # apart from the look-ups, it vectorises
         residual = residual_of(rows, row, output) - pairs.first[row]
         weight = weight_of(sample.weights, row) * robust_weight(residual, slope)
-        pairs.first[row], pairs.second[row] = weight * residual, weight
+        pairs.first[row] = 0.0 if math.isnan(residual) else weight * residual
+        pairs.second[row] = 0.0 if math.isnan(residual) else weight
 
 
 def shift_steps(team: Team, steps: Steps, sums: Ints, largest: Ints) -> None:
