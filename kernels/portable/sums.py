@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ..formulas.fixed_point import EXACT_BITS, SUM_SIZE, limbs, magnitude, scale_for
-from ..formulas.random import mix
-from ..layout import N_SAMPLED, OUTPUT, Cells, Pairs, Summing
+from ..layout import N_SAMPLED, OUTPUT, Pairs, Summing
 from ..scalars import Floats, Ints, int64
 from ..team import (
     TALLY_SIZE,
@@ -48,17 +47,6 @@ def find_largest(team: Team, pairs: Pairs, n_rows: int) -> None:
         second = max(second, magnitude(pairs.second[row]))
     raise_largest(pairs.largest, 0, first)
     raise_largest(pairs.largest, 1, second)
-
-
-def checksum_cells(team: Team, cells: Cells, total: Ints) -> None:
-    """Add a hash of each row of a dense table, with its number, to `total`."""
-    own = 0
-    for row in my_items(team, cells.n_rows):
-        digest = row
-        for column in range(cells.n_columns):
-            digest = mix(digest, int64(cells.values[row * cells.row_stride + column]))
-        own += digest >> 32
-    add_total(total, 0, own)
 
 
 def _add(tally: Ints, sums: Ints, index: int, scaled: float) -> None:
