@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.base import clone
 
 from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor, load_model
 
-from .tables import make_frame, make_rows, raw_scores
+from . import tables
+from .tables import make_frame, make_rows
 
 # Either side of the sizes of warps, vectors, blocks and tiles.
 ROW_COUNTS = 1, 2, 3, 7, 31, 33, 47, 48, 63, 64, 65, 255, 257, 1023, 1024, 1025, 2049, 4097, 33_000
@@ -183,13 +185,21 @@ def some_rows(X, rows):
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
+def margin_for(model):
+    return {"base_margin": 0} if model._state.has_margin else {}
+
+
+def raw_scores(model, X):
+    return tables.raw_scores(model, X, **margin_for(model))
+
+
 def check_scores(model, X):
     """Every way of asking for a row's scores agrees."""
     n_rows, scores = X.shape[0], raw_scores(model, X)
     is_classifier = hasattr(model, "predict_proba")
-    predict = model.predict_proba if is_classifier else model.predict
+    predict = partial(model.predict_proba if is_classifier else model.predict, **margin_for(model))
     staged = model.staged_predict_proba if is_classifier else model.staged_predict
-    predictions, stages = predict(X), list(staged(X))
+    predictions, stages = predict(X), list(staged(X, **margin_for(model)))
     assert np.isfinite(scores).all()
     assert np.isfinite(predictions).all()
     assert len(stages) == model.n_estimators_
@@ -199,7 +209,7 @@ def check_scores(model, X):
         np.testing.assert_array_equal(predict(some_rows(X, rows)), predictions[rows])
     if scipy.sparse.issparse(X):
         np.testing.assert_array_equal(raw_scores(model, X.toarray()), scores)
-    shares = model.shap_values(some_rows(X, slice(130)))
+    shares = model.shap_values(some_rows(X, slice(130)), **margin_for(model))
     slack = 1e-9 * max(abs(shares).max(), abs(scores).max())
     np.testing.assert_allclose(shares.sum(axis=1), scores[:130], rtol=0, atol=slack)
 

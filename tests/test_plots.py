@@ -224,7 +224,9 @@ def test_a_sample_is_spread_over_the_table_and_keeps_its_margins():
     model = GPUBoostRegressor(**SMALL).fit(X, 50 * X[:, 1], base_margin=-X[:, 0])
     dots = plots.plot_shap_summary(model, X, max_rows=40, ax=axes()).collections[0]
     assert len(dots.get_offsets()) == 40
-    ax = plots.plot_partial_dependence(model, X, 0, max_rows=40, max_values=40, ax=axes())
+    ax = plots.plot_partial_dependence(
+        model, X, 0, base_margin=0, max_rows=40, max_values=40, ax=axes()
+    )
     rows = ax.lines[0].get_xdata().astype(int)
     assert len(rows) == 40 and np.ptp(rows) > 1500
     ax = plots.plot_partial_dependence(model, X, 1, base_margin=-X[:, 0], max_rows=40, ax=axes())

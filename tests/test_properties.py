@@ -19,11 +19,13 @@ from .random_cases import (
     check_resuming,
     check_scores,
     check_trees,
+    margin_for,
     random_case,
+    raw_scores,
     seeds,
     some_rows,
 )
-from .tables import make_rows, raw_scores
+from .tables import make_rows
 
 
 def digest(model):
@@ -66,8 +68,11 @@ def test_cuda_equals_cpu(cupy, seed):
     assert digest(model) == digest(expected)
     rows = some_rows(case.X, slice(65))
     with mock.patch("gpuboost.inference.scoring.SMALLEST_GPU_WORK", 0):
-        for ask in raw_scores, type(model).predict, type(model).apply, type(model).shap_values:
+        for ask in raw_scores, type(model).apply:
             np.testing.assert_array_equal(ask(model, rows), ask(expected, rows))
+        for ask in type(model).predict, type(model).shap_values:
+            ours, theirs = (ask(each, rows, **margin_for(each)) for each in (model, expected))
+            np.testing.assert_array_equal(ours, theirs)
 
 
 def fit_with_every_row_sampled():

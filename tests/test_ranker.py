@@ -50,7 +50,7 @@ def test_lambdas_match_a_sum_over_pairs(device):
         n_estimators=1, learning_rate=1, reg_lambda=0, min_child_weight=0, max_depth=12
     )
     model.set_params(device=device).fit(rows, relevance, qid=np.zeros(12), base_margin=scores)
-    assert model.predict(rows) == pytest.approx(-gradient / hessian)
+    assert model.predict(rows, base_margin=0) == pytest.approx(-gradient / hessian)
 
 
 def test_defaults_learn_to_rank_and_save(tmp_path):

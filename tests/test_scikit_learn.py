@@ -34,6 +34,9 @@ class OneQueryRanker(GPUBoostRanker):
         n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
         return super().fit(X, y, sample_weight, qid=np.zeros(n_rows))
 
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, y, sample_weight, qid=np.zeros(len(y)))
+
 
 RANKER_FAILURES = dict.fromkeys(
     [*EXPECTED_FAILURES, "check_sample_weights_not_overwritten"],

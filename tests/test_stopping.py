@@ -57,7 +57,8 @@ def test_a_loss_of_several_scores_is_integrated():
 
 def test_held_out_rows_cv_and_out_of_bag_go_by_the_loss():
     model = GPUBoostRegressor(objective=log_linear, learning_rate=0.2, oob_score=True)
-    assert np.exp(model.fit(X, COUNTS).predict(X)).mean() == pytest.approx(COUNTS.mean(), rel=0.2)
+    curve = model.fit(X, COUNTS).evals_result_["holdout"]["objective"]
+    assert model.n_estimators_ == np.argmin(curve) + 1 > 5
     left_out = np.setdiff1d(np.arange(900), model.sampled_rows(0))
     first = next(model.staged_predict(X[left_out]))
     fall = 1 - np.mean(np.exp(first) - COUNTS[left_out] * first)
@@ -128,6 +129,7 @@ def test_a_rankers_metric_has_its_direction_in_a_saved_plot(tmp_path):
         return np.corrcoef(y, scores)[0, 1]
 
     model = GPUBoostRanker(eval_metric=agreement, n_estimators=8, early_stopping_rounds=8)
+    model.set_params(max_depth=1, learning_rate=0.5)
     fit(model, CLASSES, qid=np.arange(600) % 20, eval_qid=[np.arange(300) % 10])
     assert model.best_iteration_ == np.argmax(model.evals_result_["validation_0"]["agreement"]) > 0
     model.save_model(tmp_path / "m")

@@ -46,8 +46,8 @@ def test_heavy_rows_leave_the_rest_to_be_learned(objective, heavy):
     group, weights = np.arange(900) % 3, np.ones(900)
     weights[: 3 * len(heavy) : 3] = heavy
     model = GPUBoostRegressor(objective=objective, n_estimators=80)
-    model.fit(group[:, None], 1.0 + group, weights)
-    assert model.predict([[0], [1], [2]]) == pytest.approx([1, 2, 3], abs=0.05)
+    model.fit(group[:, None], np.take([2.0, 1, 3], group), weights)
+    assert model.predict([[0], [1], [2]]) == pytest.approx([2, 1, 3], abs=0.05)
 
 
 def test_heavy_rows_keep_their_ratio():
