@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
-from gpuboost import Dataset, GPUBoostClassifier, GPUBoostRegressor, cv
+from gpuboost import Dataset, GPUBoostClassifier, GPUBoostRegressor, cv, evaluate
 from gpuboost.data import cutting
 
 from .tables import make_rows
@@ -50,10 +50,24 @@ def test_heavy_rows_leave_the_rest_to_be_learned(objective, heavy):
     assert model.predict([[0], [1], [2]]) == pytest.approx([2, 1, 3], abs=0.05)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_heavy_row_leaves_the_other_classes_to_be_learned(n_classes):
+    labels = np.arange(300) % n_classes
+    model = GPUBoostClassifier(n_estimators=20)
+    model.fit(labels[:, None], labels, np.append(1e9, np.ones(299)))
+    assert model.score(labels[:, None], labels) == 1
+
+
 def test_heavy_rows_keep_their_ratio():
     y, weights = np.append([0, 4], np.ones(98)), np.append([3e12, 1e12], np.full(98, 1e-3))
     model = GPUBoostRegressor(n_estimators=1).fit(np.zeros((100, 1)), y, weights)
     assert model.predict([[0]]) == pytest.approx(1)
+
+
+def test_an_area_sees_the_rows_beside_a_heavy_one():
+    weights, model = np.append(1e12, np.ones(599)), GPUBoostClassifier(**SMALL).fit(X, Y > 0)
+    expected = roc_auc_score(Y > 0, model.decision_function(X), sample_weight=weights)
+    assert evaluate(model, X, Y > 0, sample_weight=weights)["auc"] == pytest.approx(expected)
 
 
 def test_a_heavy_row_does_not_choose_the_rounds():

@@ -8,10 +8,10 @@ from ..backend import Array, Device
 from .sums import sum_pairs
 from .targets import read_numbers, refuse
 
-# A *typical* weight is the one that a tenth of the rows reach. It is never scaled below this.
+# A *typical* weight is the one that a tenth of the rows reach. Below this, it is lifted to about 1.
 LEAST_TYPICAL = 0.25
 # Split search rounds to 16 bits, so other rows would vanish beside any that raise the mean further.
-LARGEST_MEAN = 256.0
+LARGEST_MEAN = 1024.0
 LARGEST_TOTAL = 2.0**37  # that quantiles can sum
 LARGEST_ORDINARY = 16.0
 
@@ -54,12 +54,13 @@ def for_trees(weights: Array | None, device: Device) -> Array | None:
         return None
     n_rows = _count(weights, device)
 
-    def lifts_enough(doublings: int) -> bool:
-        return 10 * _count(weights >= math.ldexp(LEAST_TYPICAL, -doublings), device) >= n_rows
+    def typical_reaches(weight: float) -> bool:
+        return 10 * _count(weights >= weight, device) >= n_rows
 
-    if lifts_enough(0):
+    if typical_reaches(LEAST_TYPICAL):
         return weights
-    lift = math.ldexp(1.0, bisect_left(range(960), True, key=lifts_enough))
+    doublings = bisect_left(range(960), True, key=lambda n: typical_reaches(math.ldexp(0.7, -n)))
+    lift = math.ldexp(1.0, doublings)
     most = min(LARGEST_MEAN, LARGEST_TOTAL / n_rows)
     if lift <= most:
         return weights * lift

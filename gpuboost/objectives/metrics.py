@@ -87,7 +87,8 @@ def _area(scores: Scores, values: Array, targets: Array, weights: Array, roc: bo
     xp = scores.device.xp
     order = xp.argsort(values)
     values, targets = values[order], targets[order]
-    whole = (weights[order] * 2.0**30).astype("int64")  # so that running sums are exact
+    scale = math.ldexp(1.0, min(60 - math.frexp(float(weights.max()) * len(weights))[1], 1000))
+    whole = (weights[order] * scale).astype("int64")  # so that running sums are exact
     positive, negative = whole * (targets == 1), whole * (targets == 0)
     positives, negatives = (
         xp.concatenate([xp.zeros(1, "int64"), w.cumsum()]) for w in (positive, negative)

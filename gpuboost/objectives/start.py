@@ -89,6 +89,10 @@ def find_start(
     device: Device, examples: Examples, objective: Objective, n_outputs: int, base_score: Any
 ) -> np.ndarray:
     """The best constant. A base margin takes its place, as in XGBoost."""
+    if examples.weights is not None and objective.task not in (QUANTITY, RANKING):
+        # Near a certainty that one heavy row imposed, the others would have no hessian to split.
+        weights, most = examples.weights, float(examples.count(device))
+        examples = examples._replace(weights=device.xp.where(weights < most, weights, most))
     if base_score is not None:
         if examples.margin is not None:
             raise ValueError("base_score has no effect when a base_margin is passed.")

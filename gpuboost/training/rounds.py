@@ -11,7 +11,7 @@ from .holdout import trial_jobs
 from .job import History, Job, Outcome
 from .monitor import Monitor, Round
 from .progress import Progress
-from .session import Session, with_totals_corrected
+from .session import OUT_OF_BAG, Session, with_totals_corrected
 
 
 class Interrupted(KeyboardInterrupt):
@@ -101,6 +101,7 @@ def _choose_rounds(job: Job, resumed: Outcome | None) -> Plan:
     monitor = run_rounds(
         trials, Plan(MOST_ROUNDS, patience_for(job.parameters), True, resumed)
     ).monitor
+    monitor.history.pop(OUT_OF_BAG[0], None)  # the fit on all rows records its own
     return Plan(monitor.n_kept, trial_history=monitor.history)
 
 
