@@ -145,3 +145,11 @@ def test_a_stated_direction_wins_and_an_unknown_one_is_asked_for():
     with pytest.raises(ValueError, match="higher_is_better"):
         fit(model.set_params(eval_metric=lambda y, p: 1.0), Y)
     assert fit(model.set_params(early_stopping_rounds=None), Y).n_estimators_ == 5
+
+
+def test_a_loss_that_is_tied_to_the_training_rows_says_what_to_do():
+    model = GPUBoostRegressor(objective=lambda y, score: (score - Y[:600], 1.0), n_estimators=3)
+    expected = fit(model, Y).fingerprint()
+    with pytest.raises(ValueError, match="set eval_metric"):
+        fit(model.set_params(early_stopping_rounds=3), Y)
+    assert fit(model.set_params(eval_metric="rmse"), Y).fingerprint() == expected

@@ -137,7 +137,14 @@ def _loss_change(scores: Scores, weights: Array | None) -> Meter:
         twin.check_custom_loss()
         return gradients
 
-    last = gradients_at(scores.rows.scores)
+    try:
+        last = gradients_at(scores.rows.scores)
+    except Exception as error:
+        error.add_note(
+            "The custom objective was called on the rows that judge the rounds. If it suits only "
+            "the training rows, set eval_metric."
+        )
+        raise
 
     def read() -> float:
         nonlocal last
