@@ -86,7 +86,7 @@ def bonsai(work, device):
 
 def catboost(work, device):
     if work.table == "categories":
-        raise Unable("its categories are timed in benchmarks.quality")
+        raise Unable("its categories are timed in benchmarks.quality.defaults")
     sampling = {"bootstrap_type": "Bernoulli", "subsample": work.subsample}
     growth = {"grow_policy": "Lossguide", "max_leaves": work.leaves, "depth": 16}
     settings = _settings(

@@ -9,8 +9,8 @@ gc.set_threshold(50_000, 20, 100)  # Numba makes so many objects that collecting
 
 # NVIDIA ships no compiler for macOS. Everywhere else, a missing one is a failure.
 if sys.platform == "darwin":
-    collect_ignore = ["test_compilation.py", "test_emulator.py", "test_benchmarks.py"]
-    collect_ignore += ["test_ptx_machine.py"]
+    collect_ignore = ["kernels/test_compilation.py", "tools/test_benchmarks.py"]
+    collect_ignore += ["tools/test_emulator.py", "tools/test_ptx_machine.py"]
 
 
 def pytest_collection_modifyitems(items):
@@ -33,7 +33,7 @@ def emulator(has_card):
     """The emulator's CuPy, for tests of what only it can observe."""
     if has_card or sys.platform != "linux":
         pytest.skip("the emulator runs on Linux machines with no card")
-    from .emulator import emulated_card
+    from emulator import emulated_card
 
     with emulated_card() as module:
         yield module

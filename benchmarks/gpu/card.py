@@ -16,16 +16,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 SITE = Path(tempfile.gettempdir(), f"gpuboost-wheels-{os.getuid()}")  # it outlasts one command
-PARITY_TESTS = (
-    "card",
-    "same_model",
-    "properties",
-    "devices",
-    "device_inputs",
-    "custom",
-    "sparse",
-    "shap",
-)
+PARITY_TESTS = "kernels", "data", "training", "objectives", "inference"
 COUNTED = "2000000x28,rounds=2", "1000000x100,rounds=2", "200000x30,depth=6,rounds=2"
 LARGE = "10000000x100,rounds=20", "11000000x28,rounds=20"
 SWEPT = (
@@ -46,7 +37,7 @@ class Step(NamedTuple):
 
 
 def own_steps(pack, rehearses):
-    python = [sys.executable, "-m", *["tests.emulator"] * rehearses]
+    python = [sys.executable, "-m", *["emulator"] * rehearses]
     small = [*python, "benchmarks.gpu.small_cases"]
     # A sanitizer that comes with the machine suits its driver best.
     sanitizer = shutil.which("compute-sanitizer") or next(
@@ -54,7 +45,7 @@ def own_steps(pack, rehearses):
         "compute-sanitizer",
     )
     sanitize = [sanitizer, "--error-exitcode", "1", *["--require-cuda-init", "no"] * rehearses]
-    tests = [f"tests/test_{name}.py" for name in PARITY_TESTS]
+    tests = ["--continue-on-collection-errors", *(f"tests/{name}" for name in PARITY_TESTS)]
     pytest = [
         sys.executable,
         "-m",
@@ -81,7 +72,7 @@ def own_steps(pack, rehearses):
 
 def peer_steps(rehearses):
     """A rehearsal leaves the peers out, since they do not run on the emulator."""
-    python = [sys.executable, "-m", *["tests.emulator"] * rehearses]
+    python = [sys.executable, "-m", *["emulator"] * rehearses]
     fits = [REHEARSED, "--only"] if rehearses else []
     serving = Step("serving", 60, [*python, "benchmarks.gpu.serving"])
     return [

@@ -7,10 +7,10 @@ from unittest import mock
 
 import pandas as pd
 
+from emulator import emulated_card
+from emulator.ptx.cards import CARDS
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 from gpuboost.inference import scoring
-from tests.emulator import emulated_card
-from tests.emulator.ptx.cards import CARDS
 
 from .. import contestants
 from ..workloads import Workload, make_rows, predictor

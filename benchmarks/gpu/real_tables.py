@@ -1,4 +1,4 @@
-"""Check that a card gives the CPU's model and answers on the tables of `benchmarks.quality`."""
+"""Check that a card gives the CPU's model and answers on a folder of real tables."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ from unittest import mock
 
 from gpuboost.inference import scoring
 
-from ..quality import estimator_for, load, timed_fit
+from ..quality.defaults import estimator_for, load, timed_fit
 
 SHAP_ROWS = 100
 

@@ -39,7 +39,7 @@ def read_cubin(cubin, disassembles=True):
 
 def launched_kernels():
     """The (kernel, signature, block size) of all that the small cases launch, on the emulator."""
-    from tests.emulator import emulated_card
+    from emulator import emulated_card
 
     from . import small_cases
 

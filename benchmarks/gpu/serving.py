@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from gpuboost.backend import open_gpu
 
-from ..predict import same_trees, their_shap
+from ..cpu.predict import same_trees, their_shap
 from ..workloads import Workload
 from .peers import best_time, bonsai_settings
 from .tables import rows_on

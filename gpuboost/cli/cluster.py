@@ -12,7 +12,7 @@ from ..data.examples import Given
 from .layout import Roles
 from .rows import stacked
 from .sources import ParquetSource, Source
-from .tasks import MOST_INFERRED_CLASSES, Task, task_from_target
+from .tasks import MOST_INFERRED_CLASSES, Guess, task_from_target
 
 
 def _read(group: Any, schema: Any, features: list[str], roles: Roles) -> Partition:
@@ -63,7 +63,7 @@ class Cluster:
         )
         return np.concatenate(parts)
 
-    def infer_task(self) -> Task:
+    def infer_task(self) -> Guess:
         values, width = self.targets(), len(self._roles.target)
         size = min(self.n_rows, max(len(values), 1000))
         task = task_from_target(np.resize(values, (size, width) if width > 1 else size))

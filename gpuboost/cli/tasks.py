@@ -20,7 +20,7 @@ FEWEST_ROWS_A_CLASS = 5
 _ESTIMATORS = {QUANTITY: GPUBoostRegressor, RANKING: GPUBoostRanker}
 
 
-class Task(NamedTuple):
+class Guess(NamedTuple):
     estimator: Any
     reason: str
     objective: str | None = None
@@ -31,32 +31,32 @@ def task_name(estimator: Any) -> str:
     return names.get(estimator, "classification")
 
 
-def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Task | None:
+def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Guess | None:
     if name := given["objective"]:
         objective = find_objective(name, tuple(each.task for each in OBJECTIVES.values()))
         estimator = _ESTIMATORS.get(objective.task, GPUBoostClassifier)
-        return Task(estimator, f"the objective is {name}", name)
+        return Guess(estimator, f"the objective is {name}", name)
     if given["group"]:
-        return Task(GPUBoostRanker, "the rows have groups")
+        return Guess(GPUBoostRanker, "the rows have groups")
     if given["exposure"]:
-        return Task(GPUBoostRegressor, "the rows have exposure, so the loss is poisson", "poisson")
-    return Task(GPUBoostClassifier, "the target is categorical") if is_categorical else None
+        return Guess(GPUBoostRegressor, "the rows have exposure, so the loss is poisson", "poisson")
+    return Guess(GPUBoostClassifier, "the target is categorical") if is_categorical else None
 
 
-def task_from_target(y: np.ndarray) -> Task:
+def task_from_target(y: np.ndarray) -> Guess:
     if y.ndim == 2:
         if y.dtype.kind == "O" or np.isin(y[y == y], (0, 1)).all():
-            return Task(GPUBoostClassifier, "each of the targets is a label, 0 or 1")
-        return Task(GPUBoostRegressor, "the targets are numbers")
+            return Guess(GPUBoostClassifier, "each of the targets is a label, 0 or 1")
+        return Guess(GPUBoostRegressor, "the targets are numbers")
     if y.dtype.kind == "O" and not isinstance(y[0], (str, bytes)):  # Parquet's decimals
-        return Task(GPUBoostRegressor, "the target holds numbers")
+        return Guess(GPUBoostRegressor, "the target holds numbers")
     if y.dtype.kind not in "iuf":
-        return Task(GPUBoostClassifier, "the target holds labels")
+        return Guess(GPUBoostClassifier, "the target holds labels")
     values = np.unique(y)
     are_few = len(values) <= min(MOST_INFERRED_CLASSES, max(len(y) // FEWEST_ROWS_A_CLASS, 2))
     if are_few and len(values) > 1 and (values == np.rint(values)).all():
-        return Task(GPUBoostClassifier, f"the target holds only {len(values)} whole numbers")
-    return Task(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
+        return Guess(GPUBoostClassifier, f"the target holds only {len(values)} whole numbers")
+    return Guess(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
 
 
 def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[Any, str]:

@@ -27,7 +27,7 @@ from .rows import Reader, in_users_words, open_rows, reader_like_training, role_
 from .sources import CsvSource, ParquetSource, Source, open_source
 from .stopping import SignalCheckpoint
 from .tasks import (
-    Task,
+    Guess,
     label_spellings,
     task_from_options,
     task_from_target,
@@ -64,7 +64,7 @@ def _choose_columns(source: Source, roles: Roles, given: dict[str, Any]) -> Colu
 
 
 def _first_reader(
-    source: Source, columns: Columns, task: Task | None, spelling: Spelling
+    source: Source, columns: Columns, task: Guess | None, spelling: Spelling
 ) -> Reader:
     target = columns.roles.target
     may_be_labels = len(target) == 1 and (task is None or task.estimator is GPUBoostClassifier)
@@ -174,7 +174,7 @@ def _train_on_cluster(
     parameters: dict[str, Any],
     sources: list[Source],
     columns: Columns,
-    task: Task | None,
+    task: Guess | None,
 ) -> dict[str, Any]:
     from .cluster import Cluster
 

@@ -35,7 +35,7 @@ class WorkerError(RuntimeError):
     """A worker died, fell silent or raised during a fit."""
 
 
-class Plan(NamedTuple):
+class Assignment(NamedTuple):
     """What every worker is told."""
 
     job: str
@@ -71,7 +71,7 @@ def _open_device(
 
 
 def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Any]]) -> Result:
-    plan: Plan = cloudpickle.loads(pickled)
+    plan: Assignment = cloudpickle.loads(pickled)
     worker = distributed.get_worker()
     distributed.secede()  # so that waiting for peers keeps no other task from running
     worker.loop.add_callback(close_when_unwanted, plan.job, worker.get_current_task(), worker)
@@ -146,7 +146,7 @@ def fit_on_cluster(estimator: Any, tables: list[list[Any]], init_model: Any) -> 
     estimator = copy.copy(estimator).set_params(random_state=draw_seed(estimator.random_state))
     held, totals = _locate(client, tables)
     timeout = float(dask.config.get("gpuboost.timeout", TIMEOUT))
-    plan = Plan(uuid.uuid4().hex, list(held), timeout, totals, estimator, init_model)
+    plan = Assignment(uuid.uuid4().hex, list(held), timeout, totals, estimator, init_model)
     fits: dict[str, Any] = {}
     try:
         _on_workers(client, open_mailbox, plan, timeout, "raise")
@@ -163,7 +163,9 @@ def fit_on_cluster(estimator: Any, tables: list[list[Any]], init_model: Any) -> 
             _on_workers(client, close_mailbox, plan, GRACE_SECONDS, "ignore")
 
 
-def _on_workers(client: Any, function: Any, plan: Plan, seconds: float, on_error: str) -> None:
+def _on_workers(
+    client: Any, function: Any, plan: Assignment, seconds: float, on_error: str
+) -> None:
     run = partial(client.run, function, plan.job, workers=plan.addresses, on_error=on_error)
     # `client.run` has no limit of its own, and a frozen worker never answers.
     pool = ThreadPoolExecutor(1)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.schema import CALENDAR_PARTS, DENSE, SPARSE_WITH_NAN, TEXT, Column
-from .nodes import Nodes, read_nodes, used_features
+from .nodes import PlainNodes, read_nodes, used_features
 from .request import Request
 
 # A split on a target statistic lists its levels, and XGBoost keeps a bit for each category.
@@ -41,7 +41,7 @@ def _obstacle(column: Column, part: str | None) -> tuple[str, str] | None:
     return None
 
 
-def _absent_as_zero(request: Request, nodes: Nodes, format: str) -> Nodes:
+def _absent_as_zero(request: Request, nodes: PlainNodes, format: str) -> PlainNodes:
     """These runtimes take what a sparse matrix leaves out for missing, so that must go with 0."""
     zero_right = (nodes.feature >= 0) & (nodes.threshold < 0)
     differing = nodes.feature[(nodes.feature >= 0) & (zero_right != nodes.missing_right)]
@@ -55,7 +55,7 @@ def _absent_as_zero(request: Request, nodes: Nodes, format: str) -> Nodes:
     return replace(nodes, missing_right=zero_right)
 
 
-def matrix_nodes(request: Request, format: str) -> Nodes:
+def matrix_nodes(request: Request, format: str) -> PlainNodes:
     """Nodes that read only the table's own columns, and whose members are categories."""
     model = request.model
     if request.has_margin:

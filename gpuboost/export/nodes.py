@@ -14,7 +14,7 @@ from ..model.schema import FIRST_CODE, MISSING_CODE, UNSEEN_CODE
 
 
 @dataclass(frozen=True)
-class Nodes:
+class PlainNodes:
     """One element a node, tree after tree, as in `Forest`. A right child follows its sibling."""
 
     feature: np.ndarray  # -1 in a leaf; in a set split, the column itself
@@ -49,7 +49,7 @@ def _bins_by_code(model: Model, feature: int) -> np.ndarray:
     return np.where(np.isnan(values), MISSING_BIN, 1 + np.searchsorted(cuts, values))
 
 
-def read_nodes(model: Model, set_columns: list[int]) -> Nodes:
+def read_nodes(model: Model, set_columns: list[int]) -> PlainNodes:
     """Every split on one of `set_columns`, or on a statistic of one, becomes a set split."""
     forest, sources = model.forest, model.sources
     feature, left, threshold = forest.column.copy(), forest.left, model.thresholds
@@ -69,4 +69,4 @@ def read_nodes(model: Model, set_columns: list[int]) -> Nodes:
         for split, sides in zip(splits, goes_right, strict=True):
             members[split] = np.flatnonzero(sides[FIRST_CODE:])
     tests = feature, left, threshold, missing_right, members
-    return Nodes(*(each[order] for each in (*tests, forest.value, forest.gain, forest.cover)))
+    return PlainNodes(*(each[order] for each in (*tests, forest.value, forest.gain, forest.cover)))

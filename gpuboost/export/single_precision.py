@@ -7,7 +7,7 @@ float32, and a column is refused if training saw such a value or its cuts show t
 
 import numpy as np
 
-from .nodes import Nodes
+from .nodes import PlainNodes
 from .request import Request
 
 LARGEST = np.finfo(np.float32).max
@@ -56,7 +56,7 @@ def _inseparable(cuts: np.ndarray, used: np.ndarray, blurred: frozenset[float]) 
     return _blurred_by_rounding(cuts[abs(cuts) < LARGEST], used) if len(used) else None
 
 
-def check_thresholds(request: Request, nodes: Nodes) -> None:
+def check_thresholds(request: Request, nodes: PlainNodes) -> None:
     model = request.model
     splits = np.flatnonzero((nodes.feature >= 0) & (nodes.threshold < np.inf))
     splits = splits[np.argsort(nodes.feature[splits], kind="stable")]
@@ -72,7 +72,7 @@ def check_thresholds(request: Request, nodes: Nodes) -> None:
             )
 
 
-def strict_bounds(nodes: Nodes) -> np.ndarray:
+def strict_bounds(nodes: PlainNodes) -> np.ndarray:
     """For each split, the smallest float32 that goes right."""
     with np.errstate(over="ignore"):
         return np.nextafter(to_single(nodes.threshold), LARGEST)

@@ -10,7 +10,7 @@ from ..model.model import Model
 from ..model.schema import FIRST_CODE, MISSING_CODE
 from ..objectives.losses import BINARY, MULTICLASS, OBJECTIVES
 from .labels import describe, plain_classes
-from .nodes import Nodes, read_nodes, used_features
+from .nodes import PlainNodes, read_nodes, used_features
 from .onnx_columns import CODE_SHIFT, Inputs
 from .onnx_graph import ML, ROWS, Value
 from .request import Request
@@ -18,7 +18,7 @@ from .request import Request
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 
 
-def _member_codes(nodes: Nodes, node: int) -> list[float]:
+def _member_codes(nodes: PlainNodes, node: int) -> list[float]:
     """Missing is listed like any level, since onnxruntime merges nested sets by their members."""
     if nodes.members[node] is None:
         return []
@@ -26,7 +26,7 @@ def _member_codes(nodes: Nodes, node: int) -> list[float]:
     return [float(code + CODE_SHIFT) for code in codes]
 
 
-def _branches(model: Model, nodes: Nodes, features: list[int]) -> dict[str, Any]:
+def _branches(model: Model, nodes: PlainNodes, features: list[int]) -> dict[str, Any]:
     """`TreeEnsemble`'s attributes for all but the leaves, which it numbers apart from branches.
 
     A root must be a branch. A lone leaf gets one that every row passes, whose other side is a

@@ -7,7 +7,7 @@ from ..model.model import Model
 from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUANTITY, RANKING
 from .labels import describe, text_levels
 from .matrix import matrix_nodes
-from .nodes import Nodes
+from .nodes import PlainNodes
 from .request import Request
 
 _TASKS = {
@@ -47,7 +47,7 @@ def _start_builder(model: Model, classes: np.ndarray | None) -> ModelBuilder:
     )
 
 
-def _add_split(builder: ModelBuilder, nodes: Nodes, node: int, root: int) -> None:
+def _add_split(builder: ModelBuilder, nodes: PlainNodes, node: int, root: int) -> None:
     feature, left = int(nodes.feature[node]), int(nodes.left[node]) - root
     children = {"left_child_key": left, "right_child_key": left + 1}
     default_left = not nodes.missing_right[node]

@@ -14,7 +14,7 @@ from ..model.schema import TEXT, Column, Schema
 from ..objectives.losses import MULTICLASS, OBJECTIVES
 from .labels import describe, text_levels
 from .matrix import categories, matrix_nodes
-from .nodes import Nodes
+from .nodes import PlainNodes
 from .request import Request
 from .single_precision import LARGEST, check_thresholds, strict_bounds, to_single
 
@@ -42,7 +42,7 @@ def _floats(values: np.ndarray) -> list[float]:
     return to_single(np.clip(values, -LARGEST, LARGEST)).astype(str).astype(float).tolist()
 
 
-def _structure(nodes: Nodes, span: slice, n_columns: int) -> dict[str, Any]:
+def _structure(nodes: PlainNodes, span: slice, n_columns: int) -> dict[str, Any]:
     """All of a tree but its bounds and leaf values."""
     is_split = nodes.feature[span] >= 0
     left, parents = nodes.left[span] - span.start, np.full(len(is_split), NO_PARENT)
@@ -71,7 +71,7 @@ def _structure(nodes: Nodes, span: slice, n_columns: int) -> dict[str, Any]:
     }
 
 
-def _trees(model: Model, nodes: Nodes) -> list[dict[str, Any]]:
+def _trees(model: Model, nodes: PlainNodes) -> list[dict[str, Any]]:
     """A tree of vector leaves becomes one for each output: their format differs by release."""
     bounds, starts = strict_bounds(nodes), model.forest.starts.tolist()
     scale = 2.0 if model.objective == "exponential" else 1.0

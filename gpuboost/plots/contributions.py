@@ -26,7 +26,7 @@ from .labels import (
     shorten_all,
     task_of,
 )
-from .sample import Sample, open_raw
+from .sample import ShownRows, open_raw
 
 MOST_OUTPUTS = 40  # in one picture
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [BLUE, "#b48ead", ORANGE])
@@ -59,7 +59,7 @@ def plot_importance(
     return ax
 
 
-def _shap_values(model: GPUBoostEstimator, sample: Sample, margin: Any) -> np.ndarray:
+def _shap_values(model: GPUBoostEstimator, sample: ShownRows, margin: Any) -> np.ndarray:
     """(rows, columns + 1, outputs)."""
     return np.atleast_3d(model.shap_values(sample.table, base_margin=margin))
 
@@ -74,7 +74,7 @@ def _spread(values: np.ndarray, span: float) -> np.ndarray:
     return 0.38 * offsets / max(abs(offsets).max(), 4)
 
 
-def _draw_swarms(ax: Axes, sample: Sample, values: np.ndarray, shown: np.ndarray) -> None:
+def _draw_swarms(ax: Axes, sample: ShownRows, values: np.ndarray, shown: np.ndarray) -> None:
     colours = _LOW_TO_HIGH.with_extremes(bad=_NO_ORDER)
     span = float(np.ptp(values[:, shown]))
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
@@ -111,7 +111,7 @@ def plot_shap_summary(
     """
     check_count("max_columns", max_columns)
     chosen = None if output is None else find_output(model, output)
-    sample, names = Sample.draw(model, X, max_rows, Given()), column_names(model)
+    sample, names = ShownRows.draw(model, X, max_rows, Given()), column_names(model)
     values = _shap_values(model, sample, 0)[:, :-1]  # a margin moves only the baseline
     sizes = abs(values).mean(axis=0)
     if chosen is None and values.shape[2] > 1:
@@ -150,7 +150,7 @@ def plot_shap_waterfall(
     check_count("max_columns", max_columns)
     table = open_raw(X)
     check_index("row", row, table.n_rows)
-    sample, names = Sample(model, table, np.array([row])), column_names(model)
+    sample, names = ShownRows(model, table, np.array([row])), column_names(model)
     if base_margin is not None and not isinstance(base_margin, Number):
         base_margin = read_column(base_margin, table.n_rows, "base_margin", True)[row : row + 1]
     [values] = _shap_values(model, sample, base_margin)

@@ -25,7 +25,7 @@ from .canvas import (
 )
 from .contributions import largest
 from .labels import column_names, find_output, fit, output_label, output_names, shorten, task_of
-from .sample import Sample
+from .sample import ShownRows
 
 _UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
 _FILLS = "full", "none", "left", "right", "top", "bottom"
@@ -53,7 +53,7 @@ def _spread_values(numbers: np.ndarray, count: int) -> np.ndarray:
 
 
 def _mean_predictions(
-    model: GPUBoostEstimator, sample: Sample, position: int, rows: np.ndarray
+    model: GPUBoostEstimator, sample: ShownRows, position: int, rows: np.ndarray
 ) -> np.ndarray:
     """(values, outputs), for the values that these rows of the sample hold."""
     n_outputs, means = model._state.model.n_outputs, []
@@ -117,7 +117,7 @@ def _prediction_name(model: GPUBoostEstimator, outputs: np.ndarray) -> str:
 
 def draw_dependence(
     model: GPUBoostEstimator,
-    sample: Sample,
+    sample: ShownRows,
     position: int,
     ax: Axes | None,
     chosen: int | None = None,
@@ -185,5 +185,5 @@ def plot_partial_dependence(
     [position] = positions_of([column], model.columns_, "column")
     chosen = None if output is None else find_output(model, output)
     given = Given(sample_weight=sample_weight, base_margin=base_margin)
-    sample = Sample.draw(model, X, max_rows, given)
+    sample = ShownRows.draw(model, X, max_rows, given)
     return draw_dependence(model, sample, position, ax, chosen, max_values)

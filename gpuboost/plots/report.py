@@ -28,7 +28,7 @@ from .dependence import draw_dependence
 from .labels import column_names, number, output_names, shorten, task_of
 from .learning import plot_learning_curves
 from .outcomes import Outcomes, observe
-from .sample import Sample
+from .sample import ShownRows
 from .tree import plot_tree
 
 MOST_PANELS = 4  # of partial dependence, and of actual against expected
@@ -110,7 +110,7 @@ def _column_panels(
     yield Panel("Importance", note, partial(plot_importance, model))
     if isinstance(table, Dataset):
         return
-    sample = Sample.draw(model, table, _sample_size(model), given)
+    sample = ShownRows.draw(model, table, _sample_size(model), given)
     size = len(sample.rows)
     rows = f"{size:,} sampled rows" if size < table.n_rows else "all rows"
     yield Panel("SHAP summary", f"On {rows}.", partial(plot_shap_summary, model, sample.table))

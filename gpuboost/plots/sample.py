@@ -45,7 +45,7 @@ def _gather(table: Table, positions: Any, rows: np.ndarray) -> list[Values]:
     ]
 
 
-class Sample:
+class ShownRows:
     weights: np.ndarray | None = None
     margin: np.ndarray | None = None  # (rows, outputs)
 

@@ -47,7 +47,7 @@ def _listing(levels: list[Any], column: Column) -> str:
     return text if shown is levels else f"{text} or {len(levels) - len(shown)} more"
 
 
-class Layout:
+class Placement:
     """A tree's boxes. Those that end a branch are one unit apart, and parents lie midway."""
 
     def __init__(self, estimator: GPUBoostEstimator, tree: int, max_depth: int) -> None:
@@ -170,7 +170,7 @@ def plot_tree(
     fitted = model._state.model
     check_index("tree", tree, len(fitted.forest.sizes))
     check_count("max_depth", max_depth)
-    layout = Layout(model, tree, max_depth)
+    layout = Placement(model, tree, max_depth)
     depth = max(box.depth for box in layout.boxes)
     # Inches between ends: enough for the tallest box to fit between its own two branches.
     rooms = [

@@ -9,7 +9,7 @@ from ..backend import Array, Device
 from ..data.sums import PairSums
 from ..kernels.layout import CLOCK_SIZE, ROUND, Loss
 from ..kernels.peers import SUM
-from ..kernels.portable import gradients, importance, sampling
+from ..kernels.portable import by_gradient, gradients, sampling
 from ..kernels.scalars import divide_up
 from ..objectives.scores import Scores
 
@@ -99,7 +99,7 @@ class Sampler:
             sizes, self.weights = xp.empty(n_rows), xp.empty(n_rows)
             self._size_sums = PairSums(self._device, sizes, sizes)
             state = xp.empty(1), xp.empty(2, "int64")
-            self._chances = importance.Chances(
+            self._chances = by_gradient.Chances(
                 sizes, n_rows, self.numbering.numbers, float(share * n_units), FLOOR * share, *state
             )
         self._draw = self._device.record(self._launch)
@@ -114,13 +114,13 @@ class Sampler:
         device.over_items(kernel, n_rows, loss, chances.sizes, cost=3)
         sums = self._size_sums
         sums.launch()
-        device.on_one_warp(importance.guess_threshold, chances, sums.limbs, sums.pairs.largest)
+        device.on_one_warp(by_gradient.guess_threshold, chances, sums.limbs, sums.pairs.largest)
         for _ in range(TUNINGS):
-            device.over_items(importance.total_chances, n_rows, chances)
+            device.over_items(by_gradient.total_chances, n_rows, chances)
             device.all_reduce(chances.totals, SUM)
-            device.on_one_warp(importance.tune_threshold, chances)
+            device.on_one_warp(by_gradient.tune_threshold, chances)
         draw = weights, self._seed, self.clock, self.mask, self.weights
-        device.over_items(importance.mark_by_chance, n_rows, chances, *draw, cost=2)
+        device.over_items(by_gradient.mark_by_chance, n_rows, chances, *draw, cost=2)
 
     def _launch(self) -> None:
         device, n_rows, mask, clock = self._device, self._n_rows, self.mask, self.clock

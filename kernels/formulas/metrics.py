@@ -8,7 +8,7 @@ from .elementary import clip, exp, log
 from .losses import exponentiated, mean, score_of, target_of, top_output
 
 LARGEST_LOG_LOSS = 36.0  # about -log of the float64 epsilon
-TINY = 1e-130
+TINY, EPSILON = 1e-130, 2.0**-52
 
 
 def _error(rows: Rows, row: int, output: int) -> float:
@@ -25,6 +25,25 @@ def squared_error(rows: Rows, row: int, output: int) -> float:
 
 def absolute_error(rows: Rows, row: int, output: int) -> float:
     return abs(_error(rows, row, output))
+
+
+def relative_error(rows: Rows, row: int, output: int) -> float:
+    size = abs(target_of(rows, row, output))
+    return absolute_error(rows, row, output) / (size if size > EPSILON else EPSILON)
+
+
+def squared_log_error(rows: Rows, row: int, output: int) -> float:
+    """Of 1 plus each. A prediction of -1 or less has no such log, and counts as just above."""
+    predicted = clip(1.0 + mean(rows, row, output), 1e-6, math.inf)
+    error = log(predicted) - _log(1.0 + target_of(rows, row, output))
+    return error * error
+
+
+def cross_entropy(rows: Rows, row: int, output: int) -> float:
+    """Log loss for a target between 0 and 1."""
+    share = clip(mean(rows, row, output), EPSILON, 1.0 - EPSILON)
+    target = target_of(rows, row, output)
+    return -target * log(share) - (1.0 - target) * log(1.0 - share)
 
 
 def pinball_loss(rows: Rows, row: int, output: int) -> float:

@@ -1,0 +1,1 @@
+"""Test loss, beside other libraries."""
