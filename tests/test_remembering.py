@@ -203,3 +203,12 @@ def test_a_column_that_was_unused_can_be_learned_by_continuing(is_binned):
     other = reloaded(model.fit(frame[100:], y[100:], init_model=first))
     assert other.score(frame, y) > 0.9
     assert model.fit(frame.assign(shop=np.nan), y, init_model=first).importance()[1] == 0
+
+
+def test_the_command_exports_a_model_of_margins_only_by_force(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    reloaded(GPUBoostRegressor(**FEW).fit(X, Y, base_margin=MARGIN))
+    command = "export", "~/m.gpb", "--format=treelite", "--output=~/exported"
+    assert "With --force" in error_of(*command)
+    run(*command, "--force")
+    assert (tmp_path / "exported").exists()
