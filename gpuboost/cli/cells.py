@@ -12,10 +12,9 @@ import pyarrow
 from pyarrow import compute
 
 from ..backend import count_threads
-from ..data.values import ISO_DATE
-from ..model.schema import DURATION, NUMBER, TEXT, TIME, TIMESTAMP
+from ..columns.base import DURATION, NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
+from ..columns.spellings import ISO_DATE
 
-WHOLE = "whole numbers"  # as int64, which keeps apart the large ones that float64 would merge
 FLAG = "true or false"
 
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")

@@ -6,11 +6,10 @@ from typing import Any
 
 from pyarrow import compute
 
-from ..data.spellings import LIKE_A_DATE, LIKE_A_NUMBER
-from ..data.values import ISO_DATE
-from ..model.schema import NUMBER, TEXT, TIME, TIMESTAMP
+from ..columns.base import NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
+from ..columns.spellings import ISO_DATE, LIKE_A_DATE, LIKE_A_NUMBER
 from . import cells
-from .cells import FLAG, WHOLE, Reading, Spelling, Stretch, Texts, matches
+from .cells import FLAG, Reading, Spelling, Stretch, Texts, matches
 from .dates import date_formats
 
 FIRST_CELLS = 100

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..columns.base import NUMBER, TIMESTAMP, WHOLE, Column
 from ..data.roles import RoleNames
 from ..model.file import Path, blaming
-from ..model.schema import CODE, NUMBER, TEXT, TIMESTAMP, Column, Schema
+from ..model.schema import Schema
 from ..model.shapes import BOOLEAN, STRING, Keyed, OrNull, check_shape
 from ..model.validation import require
-from .cells import FLAG, WHOLE, Reading, Spelling, text_reading
+from .cells import FLAG, Reading, Spelling, text_reading
 from .sources import Source
 
 KEY = "command_line"  # in the estimator's `metadata_`
@@ -106,14 +107,10 @@ class Layout:
         return replace(self, roles=roles)
 
     def reading_of(self, name: str, column: Column) -> Reading:
-        if column.kind == TIMESTAMP:
-            form = self.date_formats.get(name, self.spelling.date_format)
-            return Reading(TIMESTAMP, form, column.zone is not None)
-        if column.kind == TEXT:
-            return text_reading(column.levels.tolist(), self.spelling, self.is_from_csv)
-        if column.kind == CODE:
-            return Reading(WHOLE if column.levels.dtype.kind == "i" else NUMBER)
-        return Reading(WHOLE if 0 < abs(column.origin) < 2**63 else column.kind)
+        if (names := column.level_names) is not None:
+            return text_reading(names, self.spelling, self.is_from_csv)
+        form = self.date_formats.get(name, self.spelling.date_format) if column.is_dated else None
+        return Reading(column.written_as, form, column.zone is not None)
 
     def features(self, schema: Schema, source: Source, others: Sequence[str]) -> dict[str, Reading]:
         """How to read each of a model's columns. Those of an unnamed table go by position."""

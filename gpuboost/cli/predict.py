@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow
 
+from ..columns.base import NUMBER, Column
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.loading import load_model
-from ..model.schema import NUMBER, TEXT, Column
 from ..objectives.losses import MULTILABEL, OBJECTIVES
 from .cells import Reading
 from .layout import Layout, Roles, expected_names
@@ -65,7 +65,7 @@ def _scored(
     reader: Reader, features: dict[str, Column], roles: Roles, ids: Sequence[str], answers: _Answers
 ) -> Iterator[Any]:
     n_rows = 0
-    watches = {n: CaseWatch(n, c.levels.tolist()) for n, c in features.items() if c.kind == TEXT}
+    watches = {n: CaseWatch(n, names) for n, c in features.items() if (names := c.level_names)}
     for typed, carried in reader.batches([*features, *roles.names], ids):
         for name, watch in watches.items():
             watch.check(typed[name])

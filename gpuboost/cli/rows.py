@@ -12,10 +12,11 @@ import pyarrow
 from pyarrow import compute
 from pyarrow.parquet import ParquetWriter
 
+from ..columns.base import NUMBER, TEXT
 from ..data.examples import Given
 from ..data.parquet import ParquetTable, open_files
 from ..kernels.files import write_atomically
-from ..model.schema import NUMBER, TEXT, Schema
+from ..model.schema import Schema
 from .cells import Reading, Spelling, column_threads, read_cells
 from .kinds import Evidence
 from .layout import Layout, Roles, label_reading

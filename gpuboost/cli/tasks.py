@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow
 
+from ..columns.base import TEXT
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.ranker import GPUBoostRanker
 from ..estimators.regressor import GPUBoostRegressor
-from ..model.schema import TEXT
 from ..objectives.losses import OBJECTIVES, QUANTITY, RANKING, find_objective
 from . import cells
 from .rows import Reader

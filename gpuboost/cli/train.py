@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 
+from ..columns.base import NUMBER, TEXT, Column
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.loading import load_model
 from ..estimators.preparation import binned_for
 from ..model.file import check_model_name
-from ..model.schema import NUMBER, TEXT, TIMESTAMP, Column
 from ..training.parameters import Parameters, check_values
 from .cells import Reading, Spelling
 from .kinds import Evidence
@@ -79,11 +79,8 @@ def _first_reader(
 
 
 def _describe(name: str, column: Column, reader: Reader) -> str:
-    if column.kind == TEXT:
-        return "text categories" if len(column.levels) else "empty"
-    if column.kind == TIMESTAMP and reader.parses(name) and reader.readings[name].date_format:
-        return f"{TIMESTAMP} ({reader.readings[name].date_format})"
-    return column.kind
+    form = reader.parses(name) and reader.readings[name].date_format
+    return f"{column.title} ({form})" if form else column.title
 
 
 def _tell_columns(reader: Reader, dataset: Dataset, columns: Columns) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import as_array, to_host
 from ..backend import Device
-from ..data import values as reading
+from ..columns import values as reading
+from ..columns.values import Values
 from ..data.examples import Given
 from ..data.numbering import Numbering
 from ..data.tables import Table, open_table
-from ..data.values import Values
 from ..kernels.peers import Peers
 
 

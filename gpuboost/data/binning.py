@@ -6,15 +6,17 @@ import numpy as np
 
 from ..arrays import as_float64, place, to_host, within_reach
 from ..backend import Array, Device
+from ..columns.base import FIRST_CODE
+from ..columns.kinds import read_features
+from ..columns.values import is_float32
 from ..kernels.device import Corner
 from ..kernels.layout import Cells, CutTable, Sparsity
 from ..kernels.portable import binning
 from ..kernels.scalars import divide_up
 from ..model.cuts import Cuts
-from ..model.schema import Schema, Statistics
+from ..model.schema import Schema, Statistics, by_statistic
 from .cutting import BLOCK_CELLS, as_floats
 from .tables import ArrayTable, SparseTable, Table
-from .values import is_float32, read_features
 
 Codes = list[tuple[Array, int]]
 
@@ -113,23 +115,19 @@ def _bin_columns(
         is_single = not schema.special and all(map(is_float32, batch))
         block = staging.view("float32") if is_single else staging
         block = block[: cells.n_columns * len(batch[0])].reshape(cells.n_columns, -1)
-        extra = schema.n_columns
         for at, values in enumerate(batch):
-            (own, *parts), level_codes = read_features(
+            features, level_codes = read_features(
                 within_reach(values, device), schema.column(at), labels[at], table.first_row + first
             )
-            for feature, row in zip(
-                (own, *parts), (at, *range(extra, extra + len(parts))), strict=True
-            ):
+            for feature, row in zip(features, schema.places.get(at, (at,)), strict=True):
                 block[row] = _staged(feature, block, device)
-            extra += len(parts)
             if level_codes is not None:
                 codes[at][rows] = place(level_codes, device)
         bin_block(device, block.T, schema.cuts, cells, (first, 0), copy)
         first = rows.stop
     if first != table.n_rows:
         raise ValueError(f"The table had {table.n_rows:,} rows, but {first:,} when it was read.")
-    return [(values, len(schema.special[at].levels) + 2) for at, values in codes.items()]
+    return [(values, len(schema.special[at].levels) + FIRST_CODE) for at, values in codes.items()]
 
 
 def _staged(feature: Array, block: Array, device: Device) -> Array:
@@ -163,10 +161,10 @@ def add_statistics(cells: Cells, codes: Codes, statistics: Statistics, device: D
     if not statistics.tables:
         return cells
     wider = widened(cells, len(statistics.tables), device)
-    n_outputs, size = len(statistics.outputs), BLOCK_CELLS // len(statistics.tables)
+    owners, size = by_statistic(statistics.outputs, codes), BLOCK_CELLS // len(statistics.tables)
     tables = list(map(device.put_constant, statistics.tables))
     for first in range(0, cells.n_rows, size):
-        rows = [values[first : first + size] for values, _ in codes] * n_outputs
+        rows = [values[first : first + size] for _, (values, _) in owners]
         block = device.xp.stack([table[at] for table, at in zip(tables, rows, strict=True)])
         bin_block(device, block.T, statistics.cuts, wider, (first, cells.n_columns))
     return wider

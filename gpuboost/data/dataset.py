@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from ..arrays import beside, gpu_of, place
 from ..backend import Array, Device, check_device, choose_device
+from ..columns.base import FIRST_CODE
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
-from ..model.schema import FIRST_CODE, Schema
+from ..model.schema import Schema
 from .binning import Codes, bin_table, widened
 from .examples import Given
-from .leakage import copied_targets, refuse_copies
-from .lookalikes import warn_of_lookalikes
 from .numbering import Numbering
 from .roles import RoleNames, in_order
-from .survey import declared_positions, recount_levels, survey
-from .tables import ColumnTable, Table, open_table
+from .stages import Binned, Lesson, apply_bins, learn_bins
+from .survey import recount_levels
+from .tables import Table, open_table
 from .targets import read_column, read_exposure
+from .unseen import warn_of_unseen
 from .weights import read_weights, times
 
 if TYPE_CHECKING:
@@ -63,7 +64,6 @@ class Dataset:
         table = open_table(X)
         self.n_rows, self.n_cells = table.n_rows, table.n_cells
         self.max_bin: int = reference.max_bin if reference else int(max_bin)
-        refuse_copies([] if reference else copied_targets(table, y))
         given = Given(y, sample_weight, exposure, base_margin, qid)
         self.role_names = RoleNames.in_given(given)
         self.given = Given(
@@ -75,14 +75,13 @@ class Dataset:
         with choose_device(device, n_jobs, table.n_cells, table.home) as chosen:
             weights = read_weights(sample_weight, self.n_rows, chosen)
             if reference:
-                self.schema: Schema = reference.schema
+                binned = apply_bins(table, reference.schema, chosen, both_ways=False)
             else:
                 periods = read_exposure(exposure, self.n_rows, chosen, zero_allowed=True)
-                weights = times(weights, periods, chosen)
-                self.schema = survey(table, weights, categorical_features, self.max_bin, chosen)
-            self._cells, self._codes = bin_table(table, self.schema, chosen)
-        if isinstance(table, ColumnTable) and not reference:
-            warn_of_lookalikes(self.schema, declared_positions(categorical_features, table))
+                lesson = Lesson(y, weights, periods, categorical_features, self.max_bin)
+                binned = learn_bins(table, lesson, chosen)
+        self.schema: Schema = binned.schema
+        self._cells, self._codes = binned.cells, binned.codes
         self.device = chosen.name
         self.home = gpu_of(self._cells.values)
 
@@ -151,13 +150,29 @@ def open_rows(X: Any, given: Given, targets: Sequence[str] = ()) -> tuple[Table 
     return table, given._replace(y=in_order(given.y, table.n_rows, names, targets))
 
 
-def with_levels_of(
-    table: Table | Dataset, schema: Schema, weights: Array | None, device: Device
-) -> Schema:
-    """A model's schema for more training, in which a column that it forgot may come into use."""
-    if isinstance(table, Table):
-        return recount_levels(table, schema, weights, device)
-    return table.schema if table.schema.bins_like(schema) else schema
+def training_bins(
+    table: Table | Dataset, lesson: Lesson, earlier: Schema | None, device: Device
+) -> Binned:
+    """The bins for a fit.
+
+    `earlier` is the schema of a model that it continues. Levels that were forgotten come back.
+    """
+    if isinstance(table, Dataset):
+        if earlier is None:
+            schema = table.schema_for(lesson.max_bin, lesson.categorical_features)
+        else:
+            schema = table.schema if table.schema.bins_like(earlier) else earlier
+        binned = Binned(schema, *bins_of(table, schema, device))
+    elif earlier is None:
+        binned = learn_bins(table, lesson, device, both_ways=True)
+    else:
+        schema = recount_levels(
+            table, earlier, times(lesson.weights, lesson.exposure, device), device
+        )
+        binned = apply_bins(table, schema, device, both_ways=True)
+    if earlier is not None:
+        warn_of_unseen(binned.schema, binned.schema.special, binned.cells, binned.codes, device)
+    return binned
 
 
 def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cells, Codes]:
@@ -170,7 +185,7 @@ def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cel
             "reference=training_dataset, or pass the raw table."
         )
     cells, codes = table._cells, [(place(values, device), size) for values, size in table._codes]
-    for index in map(schema.many_levels.index, schema.forgotten):
+    for index in map(list(schema.many_levels).index, schema.forgotten):
         codes[index] = device.xp.zeros(table.n_rows, "int32"), FIRST_CODE
     if cells.sparsity is not None:
         sparsity = Sparsity(*(place(part, device) for part in cells.sparsity))

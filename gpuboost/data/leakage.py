@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..arrays import to_host
-from ..model.schema import Name
+from ..columns.values import Name, Values
+from ..errors import DataError
 from .tables import ColumnTable, column_names, open_table
-from .values import Values
 
 _BATCH_ROWS = 1 << 16
 
@@ -39,7 +39,9 @@ def copied_targets(X: Any, y: Any) -> list[Name]:
 
 def refuse_copies(names: Sequence[Name]) -> None:
     if names:
-        raise ValueError(
-            f"Column {names[0]!r} is the target, but X has it too, so the model would only learn "
-            f"to copy it. Drop it from X, as in X.drop(columns={list(names)})."
+        raise DataError(
+            "Column {column!r} is the target, but X has it too, so the model would only learn to "
+            "copy it. Drop it from X, as in X.drop(columns={names}).",
+            column=names[0],
+            names=list(names),
         )

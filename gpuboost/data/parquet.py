@@ -10,8 +10,8 @@ import pyarrow
 import pyarrow.dataset
 from pyarrow.parquet import ParquetFile
 
+from ..columns.values import Values
 from .tables import Table
-from .values import Values
 
 READ_BYTES = 1 << 16
 
@@ -43,6 +43,8 @@ def open_files(paths: Paths) -> Any:
 
 
 class ParquetTable(Table):
+    is_from_python = False
+
     def __init__(self, files: Any, left_out: Sequence[str]) -> None:
         names = files.schema.names
         for name in left_out:

@@ -14,9 +14,10 @@ import scipy.sparse
 
 from ..arrays import as_array, from_cudf, gpu_of, is_cudf
 from ..backend import Array, Device
-from ..model.schema import Name, Schema
+from ..columns.values import Name, Values, from_python
+from ..errors import DataError, DataTypeError
+from ..model.schema import Schema
 from .numbering import Numbering
-from .values import Values, from_python
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 1 << 22
@@ -25,6 +26,7 @@ MAX_COLUMNS = 1 << 22
 class Table(ABC):
     home: int | None = None  # the card that holds it
     may_be_empty = False
+    is_from_python = True  # so that advice to convert a column with pandas is of use
     first_row = 0  # its place in the table that it was cut from
 
     def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
@@ -70,7 +72,8 @@ class Table(ABC):
                 if alike
                 else "Where a value is not known, give the column with None."
             )
-            raise ValueError(f"X lacks the column(s) {missing[:20]}, which training had. {advice}")
+            fault = "X lacks the column(s) {missing}, which training had. {advice}"
+            raise DataError(fault, column=missing[0], missing=missing[:20], advice=advice)
         return [positions[str(name)] for name in schema.names]
 
     def rows(self, part: slice) -> "Table | None":
@@ -191,9 +194,8 @@ def _frame_table(frame: Any) -> Table:
         try:
             return pyarrow.chunked_array(series)
         except pyarrow.ArrowException as error:
-            raise TypeError(
-                f"Column {names[position]!r} has the type {series.dtype}, which cannot be read."
-            ) from error
+            fault = "Column {column!r} has the type {type}, which cannot be read."
+            raise DataTypeError(fault, column=names[position], type=str(series.dtype)) from error
 
     return ColumnTable(len(frame), len(names), names, read)
 

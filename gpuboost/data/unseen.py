@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..backend import Device
+from ..columns.base import MISSING_CODE, UNSEEN_CODE
 from ..kernels.layout import Cells
-from ..model.schema import MISSING_CODE, UNSEEN_CODE, Schema
+from ..model.schema import Schema
 from .binning import Codes
 
 FEWEST_VALUES, ROWS_TRIED = 20, 1000  # a few new levels are nothing unusual

@@ -8,15 +8,12 @@ import numpy as np
 
 from ..backend import Array, Device, choose_device
 from ..data import targets as reading
-from ..data.binning import bin_table, room_for_columns
-from ..data.dataset import Dataset, bins_of, open_rows, role_names, with_levels_of
+from ..data.dataset import Dataset, bins_of, open_rows, role_names, training_bins
 from ..data.examples import Examples, Given
-from ..data.leakage import copied_targets, refuse_copies
-from ..data.lookalikes import warn_of_lookalikes
-from ..data.survey import declared_positions, survey
-from ..data.tables import SparseTable, Table
+from ..data.stages import Lesson
+from ..data.tables import Table
 from ..data.unseen import warn_of_unseen
-from ..data.weights import read_weights, times
+from ..data.weights import read_weights
 from ..model.schema import Schema
 from ..objectives.direction import is_higher_better
 from ..objectives.losses import QUANTITY, RANKING
@@ -111,30 +108,6 @@ def _read_validation(
     return rows
 
 
-def _find_schema(
-    parameters: Any, table: Table | Dataset, weights: Array | None, device: Device
-) -> Schema:
-    if isinstance(table, Dataset):
-        return table.schema_for(parameters.max_bin, parameters.categorical_features)
-    declared = parameters.categorical_features
-    schema = survey(table, weights, declared, int(parameters.max_bin), device)
-    warn_of_lookalikes(schema, declared_positions(declared, table))
-    return schema
-
-
-def _training_rows(table: Table | Dataset, schema: Schema, fields: Any, device: Device) -> Examples:
-    """Where these are the bins that trees will read, binning may write both of their layouts."""
-    numbering = table.numbering(device)
-    is_final = not (isinstance(table, Dataset | SparseTable) or schema.many_levels)
-    if not (is_final and device.tuning.bins_both_ways):
-        return Examples(*bins_of(table, schema, device), numbering, *fields)
-    assert isinstance(table, Table)
-    copy = room_for_columns(device, table.n_rows, len(schema.cuts.counts))
-    return Examples(*bin_table(table, schema, device, copy), numbering, *fields)._replace(
-        by_column=copy
-    )
-
-
 def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
     objective, mean_hessian = task.objective, 1.0
     if objective.has_log_link:
@@ -193,16 +166,11 @@ def prepared_job(
     ) as device:
         read = _read_training(estimator, given, table.n_rows, initial, device)
         task, fields = read.task, read.fields
-        weights = times(fields.weights, fields.exposure, device)
-        if initial:
-            schema = with_levels_of(table, initial.model.schema, weights, device)
-        else:
-            refuse_copies(copied_targets(table, given.y))
-            schema = _find_schema(estimator, table, weights, device)
-        del weights
-        observed = _training_rows(table, schema, fields, device)
-        if initial:
-            warn_of_unseen(schema, schema.special, observed.cells, observed.codes, device)
+        binning = estimator.categorical_features, int(estimator.max_bin)
+        lesson = Lesson(given.y, fields.weights, fields.exposure, *binning)
+        earlier = initial.model.schema if initial else None
+        schema, cells, codes, by_column = training_bins(table, lesson, earlier, device)
+        observed = Examples(cells, codes, table.numbering(device), *fields, by_column=by_column)
         training, validation = observed.for_training(device), {}
         for index, values in enumerate(sets):
             try:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..model.model import Model
-from ..model.schema import TEXT
 
 
 def plain_classes(classes: np.ndarray) -> np.ndarray:
@@ -33,5 +32,5 @@ def describe(model: Model, classes: np.ndarray | None) -> dict[str, Any]:
 
 def text_levels(model: Model) -> dict[str, list[str]]:
     schema = model.schema
-    texts = {at: column for at, column in schema.special.items() if column.kind == TEXT}
-    return {str(schema.labels[at]): column.levels.tolist() for at, column in texts.items()}
+    names = {str(schema.labels[at]): column.level_names for at, column in schema.special.items()}
+    return {label: own for label, own in names.items() if own is not None}

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..columns.base import FIRST_CODE, MISSING_CODE, UNSEEN_CODE
 from ..kernels.layout import MISSING_BIN, RULE
 from ..model.model import Model
-from ..model.schema import FIRST_CODE, MISSING_CODE, UNSEEN_CODE
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.base import FIRST_CODE, MISSING_CODE
 from ..kernels.formulas.losses import LARGEST_LOG_MEAN
 from ..model.model import Model
-from ..model.schema import FIRST_CODE, MISSING_CODE
 from ..objectives.losses import BINARY, MULTICLASS, OBJECTIVES
 from .labels import describe, plain_classes
 from .nodes import PlainNodes, read_nodes, used_features

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.base import Column
 from ..model.model import Model
-from ..model.schema import TEXT, Column, Schema
+from ..model.schema import Schema
 from ..objectives.losses import MULTICLASS, OBJECTIVES
 from .labels import describe, text_levels
-from .matrix import categories, matrix_nodes
+from .matrix import matrix_nodes
 from .nodes import PlainNodes
 from .request import Request
 from .single_precision import LARGEST, check_thresholds, strict_bounds, to_single
@@ -103,9 +104,9 @@ def _trees(model: Model, nodes: PlainNodes) -> list[dict[str, Any]]:
 
 def _category_names(column: Column) -> list[Any]:
     """The name of each category, from 0 up; none if XGBoost is to read the column as numbers."""
-    if column.kind == TEXT:
-        return [name.encode() for name in dict.fromkeys([*column.levels, UNSEEN_NAME])]
-    own = categories(column) if column.has_levels else None
+    if (names := column.level_names) is not None:
+        return [name.encode() for name in dict.fromkeys([*names, UNSEEN_NAME])]
+    own = column.categories
     return [] if own is None else list(range(own.max(initial=-1) + 1))
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..columns.base import FIRST_CODE, MISSING_CODE
 from ..model.model import Model
-from ..model.schema import FIRST_CODE, MISSING_CODE
 
 
 def _set_splits(model: Model) -> tuple[np.ndarray, np.ndarray]:

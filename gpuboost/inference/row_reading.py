@@ -11,20 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.values import from_python, read_features
+from ..columns.base import Column, Features
+from ..columns.kinds import read_features
+from ..columns.values import NUMBER_TYPES, Name, from_python, is_plain_number
 from ..model.model import Model
-from ..model.schema import (
-    MISSING_CODE,
-    TEXT,
-    UNSEEN_CODE,
-    Column,
-    Name,
-    Schema,
-)
+from ..model.schema import Schema, by_statistic
 
 MOST_LISTED_ROWS = 16  # more are read faster as columns
 
-_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_])
 _SCALARS = (str, float, Decimal, date, time, timedelta, np.datetime64, np.timedelta64)
 
 
@@ -44,26 +38,14 @@ def _cells(X: Any, schema: Schema) -> Sequence[Any] | None:
     return None
 
 
-def _is_number(cell: Any) -> bool:
-    """A large integer needs its column's type."""
-    return type(cell) in _NUMBERS and not abs(cell) >= 2**53
-
-
-def _read_column(cells: list[Any], column: Column, name: Name) -> tuple[list[Any], Any] | None:
-    """As `read_features`, which gets all the cells unless every one of them is plain."""
-    if column.has_levels and all(
-        cell is None or (type(cell) is str if column.kind == TEXT else _is_number(cell))
-        for cell in cells
-    ):
-        codes = [column.code_of.get(c, UNSEEN_CODE) if c == c else MISSING_CODE for c in cells]
-        counts = column.counts
-        own = [None if c == MISSING_CODE else c if counts is None else counts[c] for c in codes]
-        return [own], codes
+def _read_column(cells: list[Any], column: Column, name: Name) -> Features | None:
+    if features := column.read_cells(cells):
+        return features
     # Arrow drops the nanoseconds of pandas' scalars, but not those of its columns.
     if any(
         getattr(cell, "nanosecond", 0) > 0
         or getattr(cell, "nanoseconds", 0) > 0
-        or not (cell is None or isinstance(cell, _SCALARS) or _is_number(cell))
+        or not (cell is None or isinstance(cell, _SCALARS) or is_plain_number(cell))
         for cell in cells
     ):
         return None
@@ -72,27 +54,31 @@ def _read_column(cells: list[Any], column: Column, name: Name) -> tuple[list[Any
 
 def _features(rows: list[list[Any]], model: Model) -> np.ndarray | None:
     """Each row's cells turn into its features, with None or NaN where one is missing."""
-    schema, extras, codes = model.schema, [], []
+    schema, statistics, codes = model.schema, model.statistics, []
     odd = {
         position
         for row in rows
         for position, cell in enumerate(row)
-        if (type(cell) not in _NUMBERS or abs(cell) >= 2**53) and cell is not None
+        if (type(cell) not in NUMBER_TYPES or abs(cell) >= 2**53) and cell is not None
     }
+    n_fixed = len(schema.cuts.counts)
+    for row in rows:
+        row += [None] * (n_fixed - schema.n_columns)
     for position in sorted(odd.union(schema.special)):
         column, cells = schema.column(position), [row[position] for row in rows]
         if not (read := _read_column(cells, column, schema.labels[position])):
             return None
-        (own, *calendar_parts), level_codes = read
-        for row, feature in zip(rows, own, strict=True):
-            row[position] = feature
-        extras += calendar_parts
-        if column.counts is not None:
+        features, level_codes = read
+        for place, values in zip(schema.places.get(position, (position,)), features, strict=True):
+            for row, feature in zip(rows, values, strict=True):
+                row[place] = feature
+        if level_codes is not None:
             codes.append(level_codes)
-    tables = zip(model.statistics.tables, codes * len(model.statistics.outputs), strict=True)
-    for values in extras + [[table[code] for code in own] for table, own in tables]:
-        for row, feature in zip(rows, values, strict=True):
-            row.append(feature)
+    if codes:
+        owners = by_statistic(statistics.outputs, codes)
+        for table, (_, own) in zip(statistics.tables, owners, strict=True):
+            for row, code in zip(rows, own, strict=True):
+                row.append(table[code])
     return np.array(rows, np.float64)
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..columns.base import FIRST_CODE
 from .cuts import Cuts
 from .forest import Forest
-from .schema import CALENDAR_PARTS, FIRST_CODE, Schema, Statistics
+from .schema import Schema, Statistics, by_statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,7 @@ class Model:
         """For each feature, what it takes from its column; None for the value itself."""
         schema, many = self.schema, self.schema.many_levels
         own = ["count" if at in many else None for at in range(schema.n_columns)]
-        statistics = [f"statistic {output}" for output in self.statistics.outputs for _ in many]
-        return [*own, *CALENDAR_PARTS * len(schema.timestamps), *statistics]
+        return [*own, *(part for _, part in schema.derived(self.statistics.outputs))]
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -70,11 +70,12 @@ class Model:
         """A column of many levels that no tree splits on, such as an ID, forgets them."""
         schema, statistics, many = self.schema, self.statistics, self.schema.many_levels
         unused = set(many).difference(self.used_columns) if many else set()
+        owners = by_statistic(statistics.outputs, many)
         tables = [
             table[:FIRST_CODE].copy() if at in unused else table
-            for at, table in zip(many * len(statistics.outputs), statistics.tables, strict=True)
+            for (_, at), table in zip(owners, statistics.tables, strict=True)
         ]
-        schema = schema.with_columns({at: schema.column(at).forgotten() for at in unused})
+        schema = schema.with_columns({at: many[at].forgotten() for at in unused})
         return replace(self, schema=schema, statistics=replace(statistics, tables=tables))
 
     def fingerprint(self) -> str:

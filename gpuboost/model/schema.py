@@ -1,41 +1,29 @@
 """How a user's columns become the numeric *features* that trees split on.
 
-Feature `j` is column `j` itself. Then come the calendar parts of each timestamp column, and then
-the target statistics of each column of many levels, whose own feature is its level's row count.
+`Schema.derived` and `by_statistic` state their order.
 """
 
 import hashlib
 import json
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import cycle
+from itertools import cycle, product
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow
 
+from ..columns.base import FIRST_CODE, Column
+from ..columns.levels import Levels
+from ..columns.numbers import PLAIN
+from ..columns.values import Name
 from .cuts import Cuts
 
-# Kinds of column, as error messages name them.
-NUMBER = "numbers"
-TEXT = "text"
-CODE = "numeric categories"
-TIMESTAMP = "timestamps"
-DURATION = "durations"
-TIME = "times of day"
-KINDS = (NUMBER, TEXT, CODE, TIMESTAMP, DURATION, TIME)
+Item = TypeVar("Item")
 
 # How the training table was stored, which other runtimes read differently.
 LAYOUTS = DENSE, SPARSE, SPARSE_WITH_NAN = "dense", "sparse", "sparse with NaN"
-
-CALENDAR_PARTS = ("hour", "weekday", "day", "month")
-
-# A level's code. In a column of few levels it is also the bin.
-MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
-
-Name = str | int
 
 
 def positions_of(items: Iterable[Any], labels: Sequence[Name], subject: str) -> list[int]:
@@ -51,38 +39,9 @@ def positions_of(items: Iterable[Any], labels: Sequence[Name], subject: str) -> 
     return positions
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    kind: str = NUMBER
-    origin: float = 0.0  # subtracted first, from integers too large for a float64 to tell apart
-    zone: str | None = None
-    levels: np.ndarray = field(default_factory=lambda: np.empty(0))  # in order
-    counts: np.ndarray | None = None  # each code's rows, if the levels are too many for set splits
-
-    @property
-    def has_levels(self) -> bool:
-        return self.kind in (TEXT, CODE)
-
-    @property
-    def n_features(self) -> int:
-        """Not counting target statistics."""
-        return 1 + len(CALENDAR_PARTS) * (self.kind == TIMESTAMP)
-
-    def forgotten(self) -> "Column":
-        """A column of many levels without them. It keeps its features."""
-        return replace(self, levels=self.levels[:0].copy(), counts=np.zeros(FIRST_CODE, np.int64))
-
-    @cached_property
-    def code_of(self) -> dict[Any, int]:
-        codes = {level: code for code, level in enumerate(self.levels.tolist(), FIRST_CODE)}
-        return {**codes, None: MISSING_CODE}
-
-    @cached_property
-    def arrow_levels(self) -> Any:
-        return pyarrow.array(self.levels, pyarrow.large_string())
-
-
-PLAIN = Column()
+def by_statistic(outputs: Iterable[int], items: Iterable[Item]) -> list[tuple[int, Item]]:
+    """For each target statistic, its output and its own of `items`: one a column of many levels."""
+    return list(product(outputs, items))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +49,7 @@ class Schema:
     n_columns: int
     names: list[Name] | None
     special: dict[int, Column]  # by position, in order: the columns that are not plain numbers
-    cuts: Cuts  # of the columns and the calendar parts
+    cuts: Cuts  # of the columns and their parts
     layout: str = DENSE
     blurred: frozenset[float] = frozenset()  # cuts whose float32 a larger value in training shared
 
@@ -102,44 +61,54 @@ class Schema:
         return self.names or range(self.n_columns)
 
     @property
-    def timestamps(self) -> list[int]:
-        return [at for at, column in self.special.items() if column.kind == TIMESTAMP]
-
-    @property
     def few_levels(self) -> list[int]:
         return [at for at, c in self.special.items() if c.has_levels and c.counts is None]
 
-    @property
-    def many_levels(self) -> list[int]:
-        return [at for at, column in self.special.items() if column.counts is not None]
+    @cached_property
+    def many_levels(self) -> dict[int, Levels]:
+        columns = self.special.items()
+        return {at: c for at, c in columns if c.counts is not None and isinstance(c, Levels)}
 
     @property
     def forgotten(self) -> list[int]:
-        return [at for at in self.many_levels if len(self.special[at].levels) == 0]
+        return [at for at, column in self.many_levels.items() if len(column.levels) == 0]
 
     def with_columns(self, columns: dict[int, Column]) -> "Schema":
         return replace(self, special=self.special | columns) if columns else self
 
+    def derived(self, outputs: Iterable[int] = ()) -> list[tuple[int, str]]:
+        """Feature `j` is column `j` itself. These come next, each a column's position and a part.
+
+        `outputs` are those that have target statistics.
+        """
+        parts = [(at, part) for at, column in self.special.items() for part in column.parts]
+        return parts + [(at, f"statistic {k}") for k, at in by_statistic(outputs, self.many_levels)]
+
+    @cached_property
+    def places(self) -> dict[int, list[int]]:
+        """For each special column, the numbers of the features that `Column.read` gives."""
+        places = {at: [at] for at in self.special}
+        for feature, (at, _) in enumerate(self.derived(), self.n_columns):
+            places[at].append(feature)
+        return places
+
     def sources(self, n_statistic_outputs: int) -> np.ndarray:
         """For each feature, the position of the column that it comes from."""
-        calendar = np.repeat(self.timestamps, len(CALENDAR_PARTS))
-        parts = np.arange(self.n_columns), calendar, self.many_levels * n_statistic_outputs
-        return np.concatenate(parts).astype(np.int64)
+        derived = [at for at, _ in self.derived(range(n_statistic_outputs))]
+        return np.concatenate([np.arange(self.n_columns), np.array(derived, np.int64)])
 
     def column_digest(self, position: int) -> str:
         """A hash of how one column is read."""
-        column = self.column(position)
-        counts = None if column.counts is None else column.counts.tolist()
-        facts = column.kind, column.origin, column.zone, column.levels.tolist(), counts
+        facts = list(self.column(position).saved().values())
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def bins_like(self, other: "Schema") -> bool:
         """Apart from the levels that `other` has forgotten."""
 
-        def facts(schema: Schema) -> Any:
+        def facts(schema: Schema) -> object:
             columns = {at: schema.column_digest(at) for at in {*schema.special} - unknown}
             cuts = schema.cuts.values.tobytes(), schema.cuts.counts.tobytes()
-            return schema.names, schema.many_levels, columns, cuts
+            return schema.names, list(schema.many_levels), columns, cuts
 
         unknown = set(other.forgotten)
         return self is other or facts(self) == facts(other)
@@ -147,7 +116,7 @@ class Schema:
 
 @dataclass(frozen=True)
 class Statistics:
-    """Features are output by output, and within an output by column of many levels."""
+    """Features are in the order of `by_statistic`."""
 
     outputs: list[int]
     tables: list[np.ndarray]  # for each feature, a value for each code

@@ -5,22 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.base import FIRST_CODE, Column
+from ..columns.kinds import KINDS
 from ..kernels.layout import MAX_BINS
 from .cuts import Cuts
-from .schema import (
-    CALENDAR_PARTS,
-    CODE,
-    DENSE,
-    FIRST_CODE,
-    KINDS,
-    LAYOUTS,
-    TEXT,
-    Column,
-    Schema,
-    Statistics,
-)
+from .schema import DENSE, LAYOUTS, Schema, Statistics, by_statistic
 from .shapes import COUNT, LABEL, REAL, STRING, OrNull, Scalar, check_shape
-from .validation import require
+from .validation import Damage, require
 
 _NAME = Scalar("a column's name", lambda v: isinstance(v, (str, int)))
 _COLUMN = {
@@ -40,21 +31,10 @@ SCHEMA_SHAPE = {
 
 
 def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, Any]:
-    special = [
-        {
-            "position": position,
-            "kind": column.kind,
-            "origin": column.origin,
-            "zone": column.zone,
-            "levels": column.levels.tolist(),
-            "counts": None if column.counts is None else column.counts.tolist(),
-        }
-        for position, column in schema.special.items()
-    ]
     return {
         "n_columns": schema.n_columns,
         "names": schema.names,
-        "special": special,
+        "special": [{"position": at, **column.saved()} for at, column in schema.special.items()],
         "statistic_outputs": statistics.outputs,
         "layout": schema.layout,
         "blurred": sorted(schema.blurred),
@@ -62,28 +42,14 @@ def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, Any]:
 
 
 def _read_column(entry: dict[str, Any]) -> Column:
-    kind, zone, levels = entry["kind"], entry["zone"], entry["levels"]
-    require(kind in KINDS, "a column is of an unknown kind")
-    level_type = {TEXT: str, CODE: int | float}.get(kind, ())
-    require(all(isinstance(level, level_type) for level in levels), "a level has a wrong type")
-    counts = None if entry["counts"] is None else np.array(entry["counts"], np.int64)
-    column = Column(
-        kind,
-        float(entry["origin"]),
-        zone,
-        np.array(levels, object if kind == TEXT else None),
-        counts,
-    )
-    require(np.isfinite(column.origin), "a column's origin is not finite")
-    if kind == CODE:  # they are found by a binary search
-        numbers = column.levels
-        require(numbers.dtype.kind in "biuf", "a level is too large")
-        ascending = (numbers[1:] > numbers[:-1]).all() and not np.isnan(numbers).any()
-        require(ascending, "a column's levels are out of order")
-    else:
-        require(len(set(levels)) == len(levels), "a column has a level twice")
-    counted = counts is None or (column.has_levels and counts.shape == (len(levels) + FIRST_CODE,))
-    require(counted, "a column's levels and counts differ in number")
+    kind = next((each for each in KINDS if each.kind == entry["kind"]), None)
+    if kind is None:
+        raise Damage("a column is of an unknown kind")
+    are_typed = all(isinstance(level, kind.level_types) for level in entry["levels"])
+    require(are_typed, "a level has a wrong type")
+    column = kind.restore(entry)
+    if fault := next(column.faults(), None):
+        raise Damage(fault)
     return column
 
 
@@ -101,14 +67,15 @@ def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[
     special = dict(sorted(special.items()))
     schema = Schema(n_columns, names, special, cuts, layout, frozenset(map(float, blurred)))
 
-    n_fixed = n_columns + len(CALENDAR_PARTS) * len(schema.timestamps)
-    outputs = entry["statistic_outputs"]
+    n_fixed, outputs = n_columns + len(schema.derived()), entry["statistic_outputs"]
     require(bool(outputs) == bool(schema.many_levels), "its target statistics are miscounted")
     n_features = n_fixed + len(outputs) * len(schema.many_levels)
     require(n_features == len(cuts.counts), "its features are miscounted")
     for at in schema.few_levels:
         require(cuts.counts[at] == len(special[at].levels) < MAX_BINS, "its levels are miscounted")
-    sizes = [len(special[at].levels) + FIRST_CODE for at in schema.many_levels] * len(outputs)
+    sizes = [
+        len(c.levels) + FIRST_CODE for _, c in by_statistic(outputs, schema.many_levels.values())
+    ]
     require(sum(sizes) == len(values), "its target statistics are miscounted")
     tables = np.split(values, np.cumsum(sizes))[:-1] if sizes else []
     schema = replace(schema, cuts=cuts.part(0, n_fixed))

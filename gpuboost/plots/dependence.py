@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from ..data.examples import Given
 from ..data.unseen import UnseenLevelsWarning
 from ..estimators.base import GPUBoostEstimator
-from ..model.schema import DURATION, TIME, TIMESTAMP, positions_of
+from ..model.schema import positions_of
 from ..objectives.losses import QUANTITY, RANKING
 from .canvas import (
     COLOURS,
@@ -27,7 +27,6 @@ from .contributions import largest
 from .labels import column_names, find_output, fit, output_label, output_names, shorten, task_of
 from .sample import ShownRows
 
-_UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
 _FILLS = "full", "none", "left", "right", "top", "bottom"
 _DASHES = "-", "--", "-."  # dots are for missing values
 
@@ -148,13 +147,11 @@ def draw_dependence(
         ax.set_xlabel(quantity)
     else:
         ax = open_axes(ax, width)
-        is_time = column.kind == TIMESTAMP
-        handles = _draw_curves(ax, numbers[rows], means, outputs, is_time)[: len(titles)]
+        handles = _draw_curves(ax, numbers[rows], means, outputs, column.is_dated)[: len(titles)]
         if np.isnan(numbers[rows[-1]]):
             handles += ax.plot([], [], color=GREY, linestyle=":", linewidth=1)
             titles.append("when missing")
-        unit = " (UTC)" if column.zone else _UNITS.get(column.kind, "")
-        ax.set(xlabel=name + unit, ylabel=quantity)
+        ax.set(xlabel=f"{name} ({column.unit})" if column.unit else name, ylabel=quantity)
     if len(outputs) > 1:
         cut = f"The {len(outputs)} that move most" if len(outputs) < n_outputs else ""
         add_legend(ax, handles, titles, loc="upper left", bbox_to_anchor=(1, 1), title=cut)

@@ -8,14 +8,15 @@ import scipy.sparse
 
 from ..arrays import to_host
 from ..backend import choose_device
+from ..columns.base import FIRST_CODE, MISSING_CODE
+from ..columns.kinds import read_features
+from ..columns.values import Values, take
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..data.tables import ColumnTable, SparseTable, Table, open_table
 from ..data.targets import read_margin
-from ..data.values import Values, read_features, take
 from ..data.weights import read_weights
 from ..estimators.base import GPUBoostEstimator
-from ..model.schema import FIRST_CODE, MISSING_CODE
 from .canvas import check_count
 from .labels import number
 

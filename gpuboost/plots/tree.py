@@ -2,15 +2,15 @@
 
 import math
 import textwrap
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas
 from matplotlib.axes import Axes
 
+from ..columns.base import Column
 from ..estimators.base import GPUBoostEstimator
 from ..inference.description import node_table
-from ..model.schema import DURATION, TIME, TIMESTAMP, Column
 from .canvas import BLUE, GREY, ORANGE, check_count, check_index, open_axes
 from .contributions import largest
 from .labels import column_names, literal, number, output_names, score_name, shorten_all
@@ -18,7 +18,6 @@ from .labels import column_names, literal, number, output_names, score_name, sho
 LINE = 26  # characters across a box
 MOST_LEVELS, MOST_VALUES = 5, 3  # listed in a box
 MOST_BOXES = 512
-_PARTS = {"weekday": "weekday, Monday 0", "count": "rows with its level"}
 
 
 class Box(NamedTuple):
@@ -27,16 +26,6 @@ class Box(NamedTuple):
     height: float  # in leaves from the top
     edge: str  # the outline's colour
     children: list[tuple["Box", str]]  # each with the answer that leads to it
-
-
-def _threshold_text(value: float, column: Column) -> str:
-    if column.kind == TIMESTAMP:
-        moment = pandas.Timestamp(math.floor(value), unit="s", tz="UTC").tz_convert(column.zone)
-        return f"{moment:%Y-%m-%d %H:%M:%S}"
-    if column.kind == TIME:
-        return f"{pandas.Timestamp(math.floor(value), unit='s'):%H:%M:%S}"
-    shown = math.floor(value) if abs(value) >= 1e5 else value  # rounding up could pass an integer
-    return number(shown, 6) + " s" * (column.kind == DURATION)
 
 
 def _listing(levels: list[Any], column: Column) -> str:
@@ -87,11 +76,12 @@ class Placement:
             whose = self._outputs[int(part.split()[1])]
             name += f" (statistic for {whose})" if len(self._outputs) > 1 else " (statistic)"
         elif part:
-            name += f" ({_PARTS.get(part, part)})"
+            name += f" ({column.part_title(part)})"
         if threshold == math.inf:
             return name, "is not missing", True
         is_plain = part or not math.isfinite(threshold)
-        text = number(threshold, 6) if is_plain else _threshold_text(threshold, column)
+        digits = partial(number, digits=6)
+        text = digits(threshold) if is_plain else column.threshold_text(threshold, digits)
         return name, f"≤ {text}", True
 
     def _leaf(self, node: int) -> tuple[list[str], str]:

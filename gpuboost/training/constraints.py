@@ -9,7 +9,7 @@ import numpy as np
 from ..backend import Device
 from ..kernels.portable.constraints import Interactions
 from ..kernels.portable.split import Monotone
-from ..model.schema import TIMESTAMP, Schema, positions_of
+from ..model.schema import Schema, positions_of
 
 
 class Constraints(NamedTuple):
@@ -57,7 +57,7 @@ def _directions(request: Any, schema: Schema) -> np.ndarray:
         column, label = schema.column(position), schema.labels[position]
         if direction not in (-1, 0, 1):
             raise ValueError(f"{name} gives {label!r} {direction!r}, but it must be 1, -1 or 0.")
-        if direction and (column.has_levels or column.kind == TIMESTAMP):
+        if direction and not column.is_ordered:
             raise ValueError(f"{name} names {label!r}, which holds {column.kind}, not numbers.")
         directions[position] = direction
     return directions

@@ -8,6 +8,7 @@ so never sees its own target.
 import numpy as np
 
 from ..backend import Device
+from ..columns.base import MISSING_CODE
 from ..data.binning import bin_block, widened
 from ..data.cutting import CutFinder
 from ..data.examples import Examples
@@ -20,7 +21,7 @@ from ..kernels.portable.statistics import (
     leave_groups_out,
 )
 from ..model.cuts import Cuts
-from ..model.schema import MISSING_CODE, NO_STATISTICS, Statistics
+from ..model.schema import NO_STATISTICS, Statistics, by_statistic
 from ..objectives.losses import Objective
 from ..objectives.scores import Scores
 
@@ -50,23 +51,24 @@ def learn_statistics(
 
     tables: list[np.ndarray] = []
     cuts: list[Cuts] = []
-    for output in outputs:
-        clock[OUTPUT] = output
-        scores.find_gradients(Loss(scores.rows, training.weights, False, clock), pairs)
-        for codes, n_codes in training.codes:
-            n_groups = n_codes * GROUPS_PER_LEVEL
-            device.over_items(
-                assign_groups, n_rows, codes, n_rows, training.numbering.numbers, seed, groups
-            )
-            sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
-            sums.launch()
-            values = xp.empty(n_groups)
-            arguments = sums.limbs, sums.pairs.largest, n_groups, SMOOTHING_ROWS, values
-            device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
-            values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
-            own = values[groups]
-            cuts.append(finder.cut(finder.pooled(own[finder.rows][None])))
-            feature = training.cells.n_columns + len(tables)
-            bin_block(device, own[:, None], cuts[-1], cells, (0, feature))
-            tables.append(device.get(values[N_FOLDS::GROUPS_PER_LEVEL]))
+    current = None  # the output whose gradients `pairs` holds
+    for output, (codes, n_codes) in by_statistic(outputs, training.codes):
+        if output != current:
+            clock[OUTPUT] = current = output
+            scores.find_gradients(Loss(scores.rows, training.weights, False, clock), pairs)
+        n_groups = n_codes * GROUPS_PER_LEVEL
+        device.over_items(
+            assign_groups, n_rows, codes, n_rows, training.numbering.numbers, seed, groups
+        )
+        sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
+        sums.launch()
+        values = xp.empty(n_groups)
+        arguments = sums.limbs, sums.pairs.largest, n_groups, SMOOTHING_ROWS, values
+        device.over_items(leave_groups_out, n_groups, *arguments, cost=10)
+        values.reshape(n_codes, -1)[MISSING_CODE] = np.nan
+        own = values[groups]
+        cuts.append(finder.cut(finder.pooled(own[finder.rows][None])))
+        feature = training.cells.n_columns + len(tables)
+        bin_block(device, own[:, None], cuts[-1], cells, (0, feature))
+        tables.append(device.get(values[N_FOLDS::GROUPS_PER_LEVEL]))
     return Statistics(outputs, tables, Cuts.join(cuts)), training._replace(cells=cells)

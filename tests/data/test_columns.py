@@ -10,7 +10,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
-from gpuboost.data.values import read_timestamps
+from gpuboost.columns.timestamps import Timestamps
 from tests.support.tables import make_frame, make_rows
 
 EXACT = {"n_estimators": 1, "learning_rate": 1, "reg_lambda": 0, "min_child_weight": 0}
@@ -205,6 +205,6 @@ def test_calendar_parts_keep_summer_time_in_any_year(zone):
     seconds += range(2_216_249_000, 2_216_250_600, 100)  # around a change of London's clocks
     local = [datetime.datetime.fromtimestamp(each, ZoneInfo(zone)) for each in seconds]
     values = pa.array([*seconds, None], pa.timestamp("s", "UTC"))
-    parts = np.array(read_timestamps(values, zone, "at")[1:]).T
+    parts = np.array(Timestamps(zone=zone).read(values, "at")[0][1:]).T
     assert parts[:-1].tolist() == [[t.hour, t.weekday(), t.day, t.month] for t in local]
     assert np.isnan(parts[-1]).all()

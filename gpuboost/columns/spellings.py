@@ -1,5 +1,6 @@
 """Patterns for the ways in which people write dates and amounts."""
 
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
 MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember|t)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?)"

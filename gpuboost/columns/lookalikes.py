@@ -1,12 +1,8 @@
-"""Warning when text that looks like dates or amounts is taken for categories."""
-
-import warnings
-from collections.abc import Collection
+"""Telling when levels of text look like dates or amounts."""
 
 import numpy as np
 from pyarrow import compute
 
-from ..model.schema import TEXT, Schema
 from .spellings import LIKE_A_DATE, LIKE_A_NUMBER
 
 # Whole numbers, zero-padded ones, and those in several parts, such as IP addresses.
@@ -16,7 +12,7 @@ _LEVELS_TRIED = 500
 _NEARLY_ALL = 0.8
 
 
-def _likeness(levels: np.ndarray) -> tuple[str, str, str] | None:
+def likeness(levels: np.ndarray) -> tuple[str, str, str] | None:
     """What nearly all the levels look like, one that does, and how to convert them."""
     texts = compute.utf8_trim_whitespace(levels[:: len(levels) // _LEVELS_TRIED + 1])
     is_date, is_number, is_code = (
@@ -35,17 +31,3 @@ def _likeness(levels: np.ndarray) -> tuple[str, str, str] | None:
         if alike.true_count >= _NEARLY_ALL * len(texts):
             return kind, texts.filter(alike)[0].as_py(), conversion
     return None
-
-
-def warn_of_lookalikes(schema: Schema, declared: Collection[int]) -> None:
-    """`declared` has the positions of the columns that the user says are categories."""
-    for at in schema.many_levels:
-        column = schema.column(at)
-        if column.kind == TEXT and at not in declared and (found := _likeness(column.levels)):
-            kind, example, conversion = found
-            warnings.warn(
-                f"Column {schema.labels[at]!r} looks like {kind}, such as {example!r}, but is "
-                f"text, so it is read as {len(column.levels):,} categories in no order. Convert "
-                f"it with {conversion}; or name it in categorical_features to keep it so.",
-                stacklevel=2,
-            )

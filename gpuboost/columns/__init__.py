@@ -1,0 +1,1 @@
+"""The kinds of column, a class each. `kinds.py` lists them."""
