@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .estimators.loading import load_model
     from .estimators.ranker import GPUBoostRanker
     from .estimators.regressor import GPUBoostRegressor
-    from .objectives.custom import scalar_loss
+    from .objectives.losses.custom import scalar_loss
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,7 +38,7 @@ _MODULES = {
     "evaluate": ".estimators.evaluation",
     "exp": ".elementary",
     "log": ".elementary",
-    "scalar_loss": ".objectives.custom",
+    "scalar_loss": ".objectives.losses.custom",
     "Dataset": ".data.dataset",
     "GPUBoostClassifier": ".estimators.classifier",
     "GPUBoostRegressor": ".estimators.regressor",

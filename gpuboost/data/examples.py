@@ -36,6 +36,9 @@ class Examples(NamedTuple):
     queries: Array | None = None  # each row's query, numbered from 0 with no gaps
     by_column: Cells | None = None  # a copy of `cells`, if binning made one
 
+    def weights_or_ones(self, device: Device) -> Array:
+        return device.xp.ones(self.cells.n_rows) if self.weights is None else self.weights
+
     def count(self, device: Device) -> int:
         """The rows of all processes that have weight."""
         weights = self.weights

@@ -4,6 +4,8 @@ import math
 from bisect import bisect_left
 from typing import Any
 
+import numpy as np
+
 from ..backend import Array, Device
 from .sums import sum_pairs
 from .targets import read_numbers, refuse
@@ -43,6 +45,11 @@ def times(weights: Array | None, factors: Array | None, device: Device) -> Array
     if factors is None:
         return weights
     return normalise_weights(factors if weights is None else weights * factors, device)
+
+
+def class_totals(codes: Array, weights: Array | None, n_classes: int, device: Device) -> np.ndarray:
+    weights = device.xp.ones(len(codes)) if weights is None else weights
+    return np.array(sum_pairs(device, weights, weights, codes.astype("int32"), n_classes))[:, 0]
 
 
 def for_trees(weights: Array | None, device: Device) -> Array | None:

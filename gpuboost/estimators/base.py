@@ -1,12 +1,12 @@
 """What the estimators share: fitting, raw scores, inspection and saving."""
 
 import copy
+import inspect
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import wraps
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -21,30 +21,42 @@ from ..inference.description import importance, node_table
 from ..inference.prediction import Predictor
 from ..inference.scoring import Scoring, shown_values
 from ..model.file import Path, check_model_name, write_model
-from ..training.parameters import Parameters, check_names, check_values
+from ..training.parameters import Parameters, check_names, check_values, values_of
 from ..training.rounds import Interrupted, train
 from ..training.session import OUT_OF_BAG
 from .checkpoint import Checkpoint
 from .habits import Absent, advising
 from .preparation import prepared_job
 from .state import Fitted, read_state, to_contents
-from .tasks import Task
 
 
 class GPUBoostEstimator(BaseEstimator, Parameters):
     _fitted: Fitted
-    _find_task: Callable[..., Task]
+    _kind: ClassVar[str]  # as `Objective.estimator` has it
     load_model, get_booster, evals_result = Absent(), Absent(), Absent()
 
-    @wraps(Parameters.__init__)  # type: ignore[misc]
-    def __init__(self, **parameters: Any) -> None:
-        check_names(parameters, type(self))
-        super().__init__(**parameters)
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        """A subclass that takes `**parameters` has its parents' too."""
+        names: set[str] = set()
+        for kind in (each for each in cls.__mro__ if "__init__" in vars(each)):
+            _, *own = inspect.signature(vars(kind)["__init__"]).parameters.values()
+            names.update(each.name for each in own if each.kind is not each.VAR_KEYWORD)
+            if not own or own[-1].kind is not own[-1].VAR_KEYWORD:
+                break
+        return sorted(names)
 
     def set_params(self, **parameters: Any) -> Self:
-        check_names(parameters, type(self))
+        """Change parameters for the next fit. A fitted model stays as it is."""
+        outer = (name.partition("__")[0] for name in parameters)
+        check_names(outer, type(self).__name__, self._get_param_names())
         super().set_params(**parameters)
         return self
+
+    def _find_classes(
+        self, y: Any, n_rows: int, n_columns: int, weights: Array | None, device: Device
+    ) -> np.ndarray | None:
+        return None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,11 +83,30 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         base_margin_eval_set: Sequence[Any] | None = None,
         eval_qid: Sequence[Any] | None = None,
     ) -> Self:
-        """Train on a table or a `Dataset`. A fit that fails leaves an earlier fit as it was.
+        """Train a model. A fit that fails leaves an earlier one as it was.
 
-        `eval_set` is a list of (X, y) pairs or datasets, which are scored after every round.
-        `init_model` is a fitted estimator or a model file, to which rounds are added.
         After Ctrl-C the estimator holds the rounds that were finished.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix, records or Dataset
+            The rows, on the host or on a GPU. A Dataset brings its own target and the like.
+        y : array
+            The target: a value for each row, or a column for each output or label.
+        sample_weight : array, optional
+            A weight for each row. Only their ratios matter.
+        exposure : array or number, optional
+            The period behind each count or amount, under a log link.
+        base_margin : array or number, optional
+            Added to each raw score, in place of the starting constant.
+        qid : array, optional
+            For a ranker, each row's query.
+        init_model : estimator or path, optional
+            A fitted model to add rounds to.
+        eval_set : list of (X, y) or of Dataset, optional
+            Rows to score after every round. The last decides early stopping.
+        sample_weight_eval_set, exposure_eval_set, base_margin_eval_set, eval_qid : list, optional
+            An entry for each of `eval_set`.
         """
         extras = sample_weight_eval_set, exposure_eval_set, base_margin_eval_set, eval_qid
         given = Given(y, sample_weight, exposure, base_margin, qid)
@@ -202,14 +233,16 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
     def save_model(self, path: Path) -> None:
         """Write one file that `load_model` opens on any machine."""
         check_model_name(path)
-        write_model(path, to_contents(self._state, self.get_params()))
+        write_model(path, to_contents(self._state, dict(sorted(values_of(self).items()))))
 
     @property
     def device_(self) -> str:
+        """Where it was trained, such as "cpu" or "cuda:0"."""
         return self._state.device
 
     @property
     def n_estimators_(self) -> int:
+        """The rounds that the model has."""
         return self._state.model.n_rounds
 
     @property
@@ -219,14 +252,17 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
+        """Each round's metrics, by validation set and then by name."""
         return self._state.history
 
     @property
     def n_features_in_(self) -> int:
+        """The training table's number of columns."""
         return self._state.model.schema.n_columns
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """Its column names, if all are text."""
         names = self._state.model.schema.names
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("The training table's columns were not all named by text.")
@@ -234,6 +270,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the total gain."""
         gains = self.importance("gain")
         return gains / (gains.sum() or 1.0)
 

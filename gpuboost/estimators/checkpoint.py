@@ -10,7 +10,6 @@ from dataclasses import replace
 from ..kernels.files import remove_dead_drafts
 from ..model.file import Path, blaming, check_model_name
 from ..model.validation import require
-from ..training.booster import leaf_width
 from ..training.job import Job
 from ..training.monitor import Round
 from .job_identity import JobIdentity
@@ -45,7 +44,7 @@ class Checkpoint:
         identity = JobIdentity(job)
         if saved and not identity.matches(saved):
             raise ValueError(
-                f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or parameters "
+                f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or settings "
                 "differ. Delete it, or give Checkpoint another path."
             )
         if saved:
@@ -90,10 +89,10 @@ class Checkpoint:
 
 def _check_resumable(saved: Fitted, job: Job) -> None:
     """The digest says which job a file claims to be of. Its trees then walk that job's rows."""
-    model, parameters = saved.model, job.parameters
+    model, settings = saved.model, job.settings
     found = model.objective, model.n_outputs, model.forest.width, model.n_parallel
-    width = leaf_width(parameters, job.n_outputs)
-    wanted = job.objective.name, job.n_outputs, width, parameters.num_parallel_tree
+    width = settings.leaf_width(job.objective.n_outputs)
+    wanted = job.objective.name, job.objective.n_outputs, width, settings.num_parallel_tree
     same_bins = job.schema.bins_like(replace(model.schema, names=job.schema.names))
     require(found == wanted and same_bins, "its trees are of another fit")
     if not saved.planned:  # after a trial, the history is partly the trial's

@@ -1,28 +1,32 @@
 """Turning `class_weight` and `scale_pos_weight` into the weights of rows."""
 
+from collections.abc import Mapping
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from ..backend import Array, Device
-from ..data.weights import times
-from ..objectives.start import class_weights
-from .tasks import Task
+from ..data.weights import class_totals, times
+from ..objectives.losses import Objective
+from ..training.parameters import Parameters
 
 
 def class_factors(
-    parameters: Any, task: Task, targets: Array, weights: Array | None, device: Device
+    parameters: Parameters, objective: Objective, targets: Array, weights: Array | None, device: Device
 ) -> np.ndarray | None:
     """For each class, from the training rows; None if nothing asks for them."""
-    request = parameters.class_weight
-    if task.classes is None or (request is None and parameters.scale_pos_weight is None):
+    request, has_two = parameters.class_weight, objective.n_predicted > objective.n_outputs
+    if parameters.scale_pos_weight is not None and not (objective.one_class_each and has_two):
+        raise ValueError("scale_pos_weight is for two classes. With more, use class_weight.")
+    if request is not None and not objective.one_class_each:
+        raise ValueError("class_weight has no effect unless each row has one class.")
+    if objective.classes is None or (request is None and parameters.scale_pos_weight is None):
         return None
-    labels, factors = task.classes.tolist(), np.ones(len(task.classes))
+    labels, factors = objective.classes.tolist(), np.ones(len(objective.classes))
     if request == "balanced":
-        totals = class_weights(device, targets, weights, len(labels))
+        totals = class_totals(targets, weights, len(labels), device)
         factors = 1 / np.where(totals > 0, totals, 1)
-    for label, factor in () if request in (None, "balanced") else request.items():
+    for label, factor in request.items() if isinstance(request, Mapping) else ():
         if label not in labels or not (isinstance(factor, Real) and 0 <= float(factor) < 1e100):
             raise ValueError(
                 f"class_weight gives {label!r} the weight {factor!r}. The classes are "

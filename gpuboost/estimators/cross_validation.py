@@ -9,8 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from ..arrays import as_array, to_host
 from ..data.examples import Given
-from ..objectives.losses import BINARY, MULTICLASS
-from ..training.defaults import MOST_ROUNDS, patience_for
+from ..training.defaults import MOST_ROUNDS
 from ..training.holdout import fold_job
 from ..training.job import Job
 from ..training.parameters import check_values
@@ -37,7 +36,7 @@ def _splits(job: Job, cv: Any, groups: Any) -> list[tuple[np.ndarray, np.ndarray
     if isinstance(cv, Integral) and groups is not None:
         cv = GroupKFold(cv)
     elif isinstance(cv, Integral):
-        kind = StratifiedKFold if job.objective.task in (BINARY, MULTICLASS) else KFold
+        kind = StratifiedKFold if job.objective.one_class_each else KFold
         cv = kind(cv, shuffle=True, random_state=job.seed % 2**32)
     numbers = np.arange(len(targets))
     splits = [
@@ -72,15 +71,15 @@ def cv(
         raise ValueError("A Checkpoint has no effect in cv. Leave it out.")
     given = Given(y, sample_weight, exposure, base_margin, qid)
     with prepared_job(estimator, X, given, [], holds_out=True) as (job, as_state):
-        device, parameters, splits = job.device, job.parameters, _splits(job, cv, groups)
+        device, settings, splits = job.device, job.settings, _splits(job, cv, groups)
         jobs = [fold_job(job, device.put(a), device.put(b), "test") for a, b in splits]
-        plan = Plan(parameters.n_estimators, parameters.early_stopping_rounds)
-        if parameters.n_estimators is None:
-            plan = Plan(MOST_ROUNDS, patience_for(parameters))
+        plan = Plan(settings.n_estimators, settings.early_stopping_rounds)
+        if settings.n_estimators is None:
+            plan = Plan(MOST_ROUNDS, settings.patience)
         sessions, monitor, by_round = run_rounds(jobs, plan)
 
         counts = np.zeros((job.training.cells.n_rows, 1))
-        totals = np.zeros((len(counts), 2 if job.objective.task == BINARY else job.n_outputs))
+        totals = np.zeros((len(counts), job.objective.n_predicted))
         for fold, session, (_, held_out) in zip(jobs, sessions, splits, strict=True):
             outcome = session.outcome(monitor.n_kept, {})
             model = with_totals_corrected(fold, outcome.model)

@@ -17,20 +17,10 @@ from ..data.targets import read_column, read_numbers
 from ..data.weights import read_weights
 from ..inference.prediction import Predictor
 from ..inference.scoring import cells_for
-from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING
 from ..objectives.metrics import choose_metrics
 from ..objectives.scores import Scores, predictions
 from .base import GPUBoostEstimator
 from .preparation import read_fields
-from .tasks import Task
-
-_USUAL_METRICS = {
-    QUANTITY: ("rmse", "mae"),
-    BINARY: ("logloss", "error", "auc", "aucpr"),
-    MULTICLASS: ("mlogloss", "merror", "auc", "aucpr"),
-    MULTILABEL: ("logloss", "error", "auc", "aucpr"),
-    RANKING: ("ndcg@5", "ndcg@10"),
-}
 
 
 def side_by_side(
@@ -53,7 +43,7 @@ def side_by_side(
 def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator[Scores]:
     """The scores behind the estimator's predictions, beside the checked targets and weights."""
     state = estimator._state
-    model, task = state.model, Task(state.objective, state.model.n_outputs, state.classes)
+    model, objective = state.model, state.objective
     table, given = open_rows(X, given, state.target_names)
     if given.y is None:
         raise ValueError("y is None, but a model is judged against targets. Pass y.")
@@ -62,21 +52,20 @@ def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator
         table.match(model.schema, type(estimator).__name__)
     with choose_device("auto", estimator.n_jobs, 0, table.home) as device:
         weights = read_weights(given.sample_weight, table.n_rows, device)
-        fields = read_fields(given, table.n_rows, task, weights, device)
+        fields = read_fields(given, table.n_rows, objective, weights, device)
         rows = Examples(*bins_of(table, model.schema, device), table.numbering(device), *fields)
-        scores = Scores(device, rows, task.objective, model.start + model.correction)
+        scores = Scores(device, rows, objective, model.start + model.correction)
         cells = cells_for(model, rows.cells, rows.codes, device)
         Predictor(device, model, cells, scores.rows.scores).add_rounds()
         if len(model.quantiles) > 1:  # crossing quantiles are put in order, as `predict` does
-            scores.rows.scores[...] = predictions(device, task.objective, scores.rows.scores).T
+            scores.rows.scores[...] = predictions(device, objective, scores.rows.scores).T
         yield scores
 
 
 def measure(scores: Scores) -> dict[str, float]:
     """The loss's own metric and its task's usual ones, less those that the rows cannot give."""
     objective = scores.objective
-    usual = () if objective.quantiles else _USUAL_METRICS[objective.task]
-    names = list(dict.fromkeys([objective.metric, *usual]))
+    names = list(dict.fromkeys([objective.metric, *objective.usual_metrics]))
     found = {}
     for name, metric in choose_metrics(names, objective).items():
         meter = metric.attach(scores, scores.examples.weights)

@@ -19,8 +19,7 @@ from ..objectives.scores import Scores
 from ..training.job import Job
 from .state import Fitted, plain
 
-# These change where and how a fit runs, but not its model; or are known by what they lead to.
-_LEFT_OUT = ("device", "n_jobs", "verbose", "callbacks", "objective", "random_state")
+_LEFT_OUT = "verbose", "callbacks"  # they do not change the model
 _DEEPEST_CALL = 4
 TRACE_TOLERANCE = 1e-10  # a loss that uses NumPy's `exp` differs by machine in its last bits
 
@@ -68,10 +67,10 @@ def _parameter(value: Any) -> Any:
 
 def _loss_trace(job: Job) -> tuple[float, ...]:
     """Sums of a custom loss's derivatives over the rows, at scores near 0 and near the targets."""
-    if not job.objective.is_custom:
+    if not job.objective.custom:
         return ()
     device, xp, trace = job.device, job.device.xp, []
-    scores = Scores(device, job.training, job.objective, np.zeros(job.n_outputs))
+    scores = Scores(device, job.training, job.objective, np.zeros(job.objective.n_outputs))
     values, targets = scores.rows.scores, xp.nan_to_num(job.training.targets)
     places = shuffled_rows(device, values.size, values.size, 0, BIN_SAMPLE).reshape(values.shape)
     noise = (2 * places + 1) / values.size - 1
@@ -108,20 +107,20 @@ class JobIdentity:
         self._job, self.loss_trace = job, _loss_trace(job)
         self._parameters = {
             name: _parameter(value)
-            for name, value in vars(job.parameters).items()
+            for name, value in vars(job.settings).items()
             if name not in _LEFT_OUT
         }
 
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the parameters and every byte of the bins, targets, weights and the like."""
-        job, schema = self._job, self._job.schema
+        job, schema, objective = self._job, self._job.schema, self._job.objective
         arrays = [
             each for rows in (job.observed, *job.validation.values()) for each in _arrays(rows)
         ]
         facts = [
             self._parameters,
-            [job.seed, job.objective.name, job.objective.is_custom],
+            [job.seed, objective.name, bool(objective.custom), objective.settings, objective.quantiles],
             job.initial and job.initial.model.fingerprint(),
             [schema.column_digest(at) for at in schema.special],
             [None if each is None else each.shape for each in arrays],

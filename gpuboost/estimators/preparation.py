@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,17 +20,19 @@ from ..data.unseen import warn_of_unseen
 from ..data.weights import read_weights, times
 from ..model.schema import Schema
 from ..objectives.direction import is_higher_better
-from ..objectives.losses import QUANTITY, RANKING
+from ..objectives.losses import Objective, choose_objective
+from ..objectives.losses.base import Facts
 from ..objectives.metrics import choose_metrics, listed_metrics, takes_weights
 from ..objectives.scores import Scores, read_offsets
-from ..objectives.start import find_start
-from ..training.defaults import Facts, settle
+from ..training.defaults import settle
 from ..training.job import Job, Outcome
-from ..training.parameters import draw_seed
+from ..training.parameters import Parameters, draw_seed, values_of
 from .class_weights import class_factors, weighed_by_class
-from .continuing import check_continuation, continuing_task
+from .continuing import check_continuation, with_own_settings
 from .state import Fitted
-from .tasks import Task
+
+if TYPE_CHECKING:
+    from .base import GPUBoostEstimator
 
 
 class Fields(NamedTuple):
@@ -46,13 +49,13 @@ class Fields(NamedTuple):
 
 
 def read_fields(
-    given: Given, n_rows: int, task: Task, weights: Array | None, device: Device
+    given: Given, n_rows: int, objective: Objective, weights: Array | None, device: Device
 ) -> Fields:
-    is_ranking = task.objective.task == RANKING
+    is_ranking = objective.takes_queries
     if given.qid is not None and not is_ranking:
         raise ValueError("qid has no effect here. GPUBoostRanker takes it.")
-    targets = task.read_targets(given.y, n_rows, weights, device)
-    offsets = read_offsets(given, n_rows, task.objective, task.n_outputs, device, training=True)
+    targets = objective.read_targets(given.y, n_rows, weights, device)
+    offsets = read_offsets(given, n_rows, objective, objective.n_outputs, device, training=True)
     queries = reading.read_queries(given.qid, n_rows, device) if is_ranking else None
     return Fields(targets, weights, *offsets, queries)
 
@@ -61,27 +64,29 @@ class _Training(NamedTuple):
     """What validation rows must be read like."""
 
     given: Given
-    task: Task
+    objective: Objective
     fields: Fields
     class_factors: np.ndarray | None
 
 
 def _read_training(
-    estimator: Any, given: Given, n_rows: int, initial: Fitted | None, device: Device
+    estimator: "GPUBoostEstimator", given: Given, n_rows: int, initial: Fitted | None, device: Device
 ) -> _Training:
     weights = read_weights(given.sample_weight, n_rows, device)
-    if initial:
-        task = continuing_task(estimator, initial, given.y, n_rows, device)
+    n_columns = reading.count_columns(given.y, n_rows)
+    if initial and initial.classes is not None and n_columns == 1:
+        classes: np.ndarray | None = initial.classes  # new rows need not hold them all
     else:
-        task = estimator._find_task(estimator, given.y, n_rows, weights, device)
-    fields = read_fields(given, n_rows, task, weights, device)
-    if task.objective.task == QUANTITY and reading.check_learnable(fields.targets, weights, device):
-        task = task._replace(objective=task.objective.with_gaps())
-    factors = class_factors(estimator, task, fields.targets, weights, device)
-    return _Training(given, task, fields.weighed(factors, device), factors)
+        classes = estimator._find_classes(given.y, n_rows, n_columns, weights, device)
+    objective = choose_objective(estimator._kind, values_of(estimator), n_columns, classes)
+    objective = with_own_settings(objective, estimator, initial) if initial else objective
+    fields = read_fields(given, n_rows, objective, weights, device)
+    objective = objective.for_training(fields.targets, weights, device)
+    factors = class_factors(estimator, objective, fields.targets, weights, device)
+    return _Training(given, objective, fields.weighed(factors, device), factors)
 
 
-def binned_for(estimator: Any, table: Table, given: Given, **options: Any) -> Dataset:
+def binned_for(estimator: "GPUBoostEstimator", table: Table, given: Given, **options: Any) -> Dataset:
     """A dataset with the bins that the estimator would give the table, class weights and all."""
     weights = given.sample_weight
     if estimator.class_weight is not None or estimator.scale_pos_weight is not None:
@@ -104,7 +109,7 @@ def _read_validation(
         if getattr(given, name) is None and getattr(training.given, name) is not None:
             raise ValueError(f"Training has {name}, so pass {name}_eval_set too.")
     weights = read_weights(given.sample_weight, table.n_rows, device)
-    fields = read_fields(given, table.n_rows, training.task, weights, device)
+    fields = read_fields(given, table.n_rows, training.objective, weights, device)
     fields = fields.weighed(training.class_factors, device)
     rows = Examples(*bins_of(table, schema, device), table.numbering(device), *fields)
     warn_of_unseen(schema, schema.special, rows.cells, rows.codes, device)
@@ -112,7 +117,7 @@ def _read_validation(
 
 
 def _find_schema(
-    parameters: Any, table: Table | Dataset, weights: Array | None, device: Device
+    parameters: Parameters, table: Table | Dataset, weights: Array | None, device: Device
 ) -> Schema:
     if isinstance(table, Dataset):
         return table.schema_for(parameters.max_bin, parameters.categorical_features)
@@ -122,7 +127,7 @@ def _find_schema(
     return schema
 
 
-def _training_rows(table: Table | Dataset, schema: Schema, fields: Any, device: Device) -> Examples:
+def _training_rows(table: Table | Dataset, schema: Schema, fields: Fields, device: Device) -> Examples:
     """Where these are the bins that trees will read, binning may write both of their layouts."""
     numbering = table.numbering(device)
     is_final = not (isinstance(table, Dataset | SparseTable) or schema.many_levels)
@@ -135,13 +140,12 @@ def _training_rows(table: Table | Dataset, schema: Schema, fields: Any, device: 
     )
 
 
-def _facts(rows: Examples, task: Task, schema: Schema, device: Device) -> Facts:
-    objective, mean_hessian = task.objective, 1.0
-    if objective.has_log_link:
-        start = find_start(device, rows, objective, task.n_outputs, None)
-        mean_hessian = Scores(device, rows, objective, start).mean_hessian()
-    n_features = len(schema.sources(task.n_outputs))
-    return Facts(rows.count(device), n_features, task.n_outputs, objective, mean_hessian)
+def _facts(rows: Examples, objective: Objective, schema: Schema, device: Device) -> Facts:
+    @cache
+    def mean_hessian() -> float:
+        return Scores(device, rows, objective, objective.start(device, rows)).mean_hessian()
+
+    return Facts(rows.count(device), len(schema.sources(objective.n_outputs)), mean_hessian)
 
 
 def _check_metrics_take_weights(request: Any, judged: Sequence[tuple[Any, Given]]) -> None:
@@ -155,12 +159,12 @@ def _check_metrics_take_weights(request: Any, judged: Sequence[tuple[Any, Given]
                 )
 
 
-def _direction(parameters: Any, task: Task, rows: Examples, device: Device) -> bool:
+def _direction(parameters: Parameters, objective: Objective, rows: Examples, device: Device) -> bool:
     """It need not be known unless it stops the fit."""
-    choose_metrics(parameters.eval_metric, task.objective)
+    choose_metrics(parameters.eval_metric, objective)
     try:
         return is_higher_better(
-            parameters.eval_metric, task.objective, task.n_outputs, rows, device
+            parameters.eval_metric, objective, rows, device
         )
     except ValueError:
         if parameters.n_estimators is None or parameters.early_stopping_rounds:
@@ -170,7 +174,7 @@ def _direction(parameters: Any, task: Task, rows: Examples, device: Device) -> b
 
 @contextmanager
 def prepared_job(
-    estimator: Any,
+    estimator: "GPUBoostEstimator",
     X: Any,
     given: Given,
     sets: Sequence[tuple[Any, Given]],
@@ -192,7 +196,7 @@ def prepared_job(
         estimator.device, estimator.n_jobs, table.n_cells, table.home
     ) as device:
         read = _read_training(estimator, given, table.n_rows, initial, device)
-        task, fields = read.task, read.fields
+        objective, fields = read.objective, read.fields
         weights = times(fields.weights, fields.exposure, device)
         if initial:
             schema = with_levels_of(table, initial.model.schema, weights, device)
@@ -210,23 +214,10 @@ def prepared_job(
             except ValueError as error:
                 raise ValueError(f"In eval_set[{index}]: {error}") from error
             validation[f"validation_{index}"] = rows
-        parameters = settle(
-            estimator, _facts(training, task, schema, device), initial.defaults if initial else {}
-        )
-        if (
-            parameters.oob_score
-            and parameters.subsample == 1
-            and not callable(parameters.sampling_method)
-        ):
-            raise ValueError("oob_score needs a subsample below 1.")
-        settled = {
-            name: value
-            for name, value in vars(parameters).items()
-            if value is not None and getattr(estimator, name) is None
-        }
-        higher_is_better = _direction(
-            parameters, task, [observed, *validation.values()][-1], device
-        )
+        facts = _facts(training, objective, schema, device)
+        settings, chosen = settle(estimator, objective, facts, initial.defaults if initial else {})
+        judged = [observed, *validation.values()][-1]
+        higher_is_better = _direction(estimator, objective, judged, device)
         exposure_name = initial.exposure_name if initial else None
         if given.exposure is not None and "exposure" not in (schema.names or ()):
             exposure_name = exposure_name or "exposure"
@@ -235,24 +226,23 @@ def prepared_job(
             outcome = outcome._replace(model=outcome.model.without_unused_levels())
             return Fitted(
                 *outcome,
-                task.classes,
+                objective.classes,
                 device.name,
-                settled,
+                chosen,
                 {},
                 has_exposure=given.exposure is not None,
                 exposure_name=exposure_name,
                 has_margin=given.base_margin is not None,
-                has_custom_loss=task.objective.is_custom,
-                loss_setting=task.objective.setting,
+                has_custom_loss=bool(objective.custom),
+                loss_settings=objective.settings,
                 higher_is_better=higher_is_better,
             ).with_names(names)
 
         job = Job(
             device,
-            parameters,
+            settings,
             seed,
-            task.objective,
-            task.n_outputs,
+            objective,
             schema,
             training,
             observed,
@@ -262,5 +252,5 @@ def prepared_job(
             initial and initial.outcome,
         )
         if initial:
-            check_continuation(job, given, initial)
+            check_continuation(job, estimator, given, initial)
         yield job, as_state

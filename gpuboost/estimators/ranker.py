@@ -4,13 +4,26 @@ from typing import Any
 
 from .base import QuantityEstimator
 from .evaluation import evaluate
-from .tasks import ranking_task
+from .documenting import documented
 
 
+@documented
 class GPUBoostRanker(QuantityEstimator):
-    """Gradient boosted trees that order the rows of each query. `fit` needs `qid`."""
+    """Gradient boosted trees whose scores order the rows of a query, by LambdaRank.
 
-    _find_task = staticmethod(ranking_task)
+    `fit` takes each row's relevance, from 0 to 31, and its query as `qid`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gpuboost import GPUBoostRanker
+    >>> X = np.random.default_rng(0).random((300, 2))
+    >>> model = GPUBoostRanker(n_estimators=20).fit(X, X[:, 0] // 0.25, qid=np.arange(300) % 10)
+    >>> model.predict([[0.1, 0.5], [0.9, 0.5]]).argmax().item()
+    1
+    """
+
+    _kind = "ranker"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,13 +9,24 @@ from ..data.dataset import Dataset
 from ..data.examples import Given
 from .base import QuantityEstimator
 from .evaluation import side_by_side
-from .tasks import regression_task
+from .documenting import documented
 
 
+@documented
 class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
-    """Gradient boosted trees that predict one or more quantities. See docs/parameters.md."""
+    """Gradient boosted trees that predict a quantity, several at once, or quantiles.
 
-    _find_task = staticmethod(regression_task)
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from gpuboost import GPUBoostRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = GPUBoostRegressor(n_estimators=30, max_depth=2).fit(X[:300], y[:300])
+    >>> model.score(X[300:], y[300:]) > 0.35
+    True
+    """
+
+    _kind = "regressor"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from ..data.examples import Given
 from ..data.roles import RoleNames
 from ..data.targets import MAX_CLASSES
-from ..inference.prediction import objective_of
 from ..model.file import Contents, Path, blaming, read_model
 from ..model.model import Model
 from ..model.shapes import (
@@ -27,7 +26,7 @@ from ..model.shapes import (
     check_shape,
 )
 from ..model.validation import Damage, require
-from ..objectives.losses import BINARY, OBJECTIVES, QUANTITY, RANKING, Objective
+from ..objectives.losses import OBJECTIVES, Objective, objective_of
 from ..training.job import History, Outcome
 from ..training.parameters import ALLOWED, GENERATORS, MAX_ROUNDS
 from ..training.sampler import RowSample
@@ -53,7 +52,7 @@ _OPTIONAL_SHAPE = {
     "exposure_name": OrNull(STRING),
     "has_margin": BOOLEAN,
     "has_custom_loss": BOOLEAN,
-    "loss_setting": OrNull(REAL),
+    "loss_settings": Keyed(REAL),
     "higher_is_better": OrNull(BOOLEAN),
     "loss_trace": [REAL],
 }
@@ -79,7 +78,7 @@ class Fitted(NamedTuple):
     exposure_name: str | None = None
     has_margin: bool = False
     has_custom_loss: bool = False
-    loss_setting: float | None = None  # Tweedie's power or Huber's slope
+    loss_settings: Mapping[str, float] = {}  # such as Tweedie's power
     higher_is_better: bool | None = None  # in the last metric of the history
     loss_trace: tuple[float, ...] = ()  # in a checkpoint, of what a custom loss computes
 
@@ -89,7 +88,7 @@ class Fitted(NamedTuple):
 
     @property
     def objective(self) -> Objective:
-        return objective_of(self.model).with_setting(self.loss_setting)
+        return objective_of(self.model, self.classes).with_settings(self.loss_settings)
 
     def with_names(self, names: RoleNames) -> Self:
         """Those that are not given stay as they are."""
@@ -228,20 +227,12 @@ def _read_samples(entries: list[Any], masks: np.ndarray) -> list[RowSample]:
 
 def _check_outputs(model: Model, classes: np.ndarray | None) -> None:
     require(model.objective in OBJECTIVES, "its loss is unknown")
-    objective, n_classes = OBJECTIVES[model.objective], 0 if classes is None else len(classes)
-    task, has_quantiles = objective.task, objective.option == "quantile_alpha"
-    most = 1 if objective.has_log_link or task == RANKING else MAX_CLASSES
-    require(model.n_outputs <= most, "it has too many outputs for its loss")
+    objective = objective_of(model, classes)
+    require(model.n_outputs <= objective.most_outputs, "it has too many outputs for its loss")
+    has_quantiles = "quantile_alpha" in objective.default_settings
     require(bool(model.quantiles) == has_quantiles, "its loss does not suit its quantiles")
-    if task in (QUANTITY, RANKING):
-        suited = classes is None
-    else:
-        suited = (
-            (n_classes, model.n_outputs) == (2, 1)
-            if task == BINARY
-            else n_classes == model.n_outputs > 1
-        )
-    require(suited, "its loss does not suit its classes")
+    n_classes = None if classes is None else len(classes)
+    require(objective.has_outputs_for(n_classes), "its loss does not suit its classes")
 
 
 def from_contents(contents: Contents) -> Fitted:
@@ -256,10 +247,11 @@ def from_contents(contents: Contents) -> Fitted:
     _check_parameters(details["parameters"], details["defaults"])
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     _check_outputs(model, classes)
-    if OBJECTIVES[model.objective].setting is not None:
-        option = str(OBJECTIVES[model.objective].option)
-        setting = optional.setdefault("loss_setting", details["parameters"].get(option))
-        require(ALLOWED[option].test(setting), f"its {option} is impossible")
+    saved = optional.get("loss_settings", details["parameters"])
+    own = {name: saved[name] for name in objective_of(model).settings if name in saved}
+    for name, setting in own.items():
+        require(ALLOWED[name].test(setting), f"its {name} is impossible")
+    optional["loss_settings"] = own
     samples = _read_samples(details["samples"], masks)
     planned = details["planned"]
     require(planned is None or planned <= MAX_ROUNDS, "it plans too many rounds")

@@ -1,6 +1,7 @@
 """An ONNX model, from raw columns to predictions, all in float64."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..kernels.formulas.losses import LARGEST_LOG_MEAN
 from ..model.model import Model
 from ..model.schema import FIRST_CODE, MISSING_CODE
-from ..objectives.losses import BINARY, MULTICLASS, OBJECTIVES
+from ..objectives.losses import objective_of
 from .labels import describe, plain_classes
 from .nodes import PlainNodes, read_nodes, used_features
 from .onnx_columns import CODE_SHIFT, Inputs
@@ -78,32 +79,34 @@ def _scores(model: Model, inputs: Inputs) -> Value:
     return inputs.graph.apply("Concat", *sums, axis=1) + (model.start + model.correction)
 
 
+# onnxruntime's own `Sigmoid` loses the digits of small probabilities.
+_INVERSES: dict[str, Callable[[Value], Value]] = {
+    "identity": lambda s: s,
+    "exponential": lambda s: s.apply("Clip", -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN).apply("Exp"),
+    "sigmoid": lambda s: ((s * -1.0).apply("Exp") + 1.0).apply("Reciprocal"),
+    "softmax": lambda s: s.apply("Softmax", axis=1),
+}
+
+
 def _add_quantities(model: Model, scores: Value) -> None:
-    values = scores
-    if OBJECTIVES[model.objective].has_log_link:
-        values = scores.apply("Clip", -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN).apply("Exp")
+    values = _INVERSES[objective_of(model).link.inverse](scores)
     if len(model.quantiles) > 1:
         ascending = values.apply("TopK", [model.n_outputs], n_results=2, axis=1, largest=0)
         values = ascending.apply("Gather", np.argsort(np.argsort(model.quantiles)), axis=1)
     scores.graph.output("prediction", values, np.float64, [ROWS, model.n_outputs])
 
 
-def _sigmoid(log_odds: Value) -> Value:
-    """onnxruntime's own `Sigmoid` loses the digits of small probabilities."""
-    return ((log_odds * -1.0).apply("Exp") + 1.0).apply("Reciprocal")
-
-
 def _add_classes(model: Model, scores: Value, classes: np.ndarray) -> None:
-    graph, task = scores.graph, OBJECTIVES[model.objective].task
-    if task == BINARY:
-        scores = scores * (np.array([-1.0, 1.0]) * (2 if model.objective == "exponential" else 1))
-    if task in (BINARY, MULTICLASS):
+    graph, objective = scores.graph, objective_of(model)
+    if model.n_outputs < len(classes):  # one score stands for two classes
+        scores = scores * (np.array([-1.0, 1.0]) * objective.link.scale)
+    if objective.one_class_each:
         labels = graph.apply("Gather", classes, scores.apply("ArgMax", axis=1, keepdims=0))
         graph.output("label", labels, classes.dtype, [ROWS])
     else:
         flags = scores.apply("Greater", 0.0).cast(np.int64)
         graph.output("label", flags, np.int64, [ROWS, len(classes)])
-    probabilities = scores.apply("Softmax", axis=1) if task == MULTICLASS else _sigmoid(scores)
+    probabilities = _INVERSES[objective.link.inverse](scores)
     graph.output("probabilities", probabilities, np.float64, [ROWS, len(classes)])
 
 

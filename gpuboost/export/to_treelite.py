@@ -4,28 +4,20 @@ import numpy as np
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
 from ..model.model import Model
-from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES, QUANTITY, RANKING
+from ..objectives.losses import objective_of
 from .labels import describe, text_levels
 from .matrix import matrix_nodes
 from .nodes import PlainNodes
 from .request import Request
 
-_TASKS = {
-    QUANTITY: ("kRegressor", "identity"),
-    BINARY: ("kBinaryClf", "sigmoid"),
-    MULTILABEL: ("kBinaryClf", "sigmoid"),
-    MULTICLASS: ("kMultiClf", "softmax"),
-    RANKING: ("kLearningToRank", "identity"),
-}
-
 
 def _start_builder(model: Model, classes: np.ndarray | None) -> ModelBuilder:
     """Outputs are the classes of one target under softmax, and otherwise a target each."""
-    objective, n_outputs, width = OBJECTIVES[model.objective], model.n_outputs, model.forest.width
-    task, link = _TASKS[objective.task]
+    objective, n_outputs, width = objective_of(model), model.n_outputs, model.forest.width
+    task, link = objective.in_treelite, objective.link
     n_trees = len(model.forest.sizes)
     outputs = [index % n_outputs if width == 1 else -1 for index in range(n_trees)]
-    if objective.task == MULTICLASS:
+    if link.is_joint:
         n_classes, leaf_shape = [n_outputs], (1, width)
         annotation = TreeAnnotation(n_trees, target_id=[0] * n_trees, class_id=outputs)
     else:
@@ -38,10 +30,7 @@ def _start_builder(model: Model, classes: np.ndarray | None) -> ModelBuilder:
             model.schema.n_columns, task, False, len(n_classes), n_classes, leaf_shape
         ),
         tree_annotation=annotation,
-        postprocessor=PostProcessorFunc(
-            "exponential" if objective.has_log_link else link,
-            sigmoid_alpha=2.0 if model.objective == "exponential" else 1.0,
-        ),
+        postprocessor=PostProcessorFunc(link.inverse, sigmoid_alpha=link.scale),
         base_scores=(model.start + model.correction).tolist(),
         attributes={"gpuboost": describe(model, classes) | {"levels": text_levels(model)}},
     )

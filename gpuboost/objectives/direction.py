@@ -3,30 +3,26 @@
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..backend import Device
 from ..data.examples import Examples
-from .losses import MULTICLASS, QUANTITY, RANKING, Objective
 from .metrics import call_metric, choose_metrics, listed_metrics
+
+if TYPE_CHECKING:
+    from .losses import Objective
 
 Trials = Iterator[tuple[np.ndarray, np.ndarray]]  # better and worse, each (rows, outputs)
 
 
-def _chances(targets: np.ndarray, task: str, n_outputs: int) -> Trials:
-    if task == MULTICLASS:
-        right, wrong = (
-            np.eye(n_outputs)[each.astype(int)] for each in (targets[0], targets[0] - 1)
-        )
-    else:
-        right, wrong = np.nan_to_num(targets.T), 1 - np.nan_to_num(targets.T)
-    doubt = 0.1 / (n_outputs if task == MULTICLASS else 2)
-    yield 0.9 * right + doubt, 0.9 * wrong + doubt
+def chance_trials(right: np.ndarray, wrong: np.ndarray, n_choices: int) -> Trials:
+    """Nearly sure of the right answers, and of wrong ones."""
+    yield 0.9 * right + 0.1 / n_choices, 0.9 * wrong + 0.1 / n_choices
 
 
-def _quantities(targets: np.ndarray, n_outputs: int) -> Trials:
+def quantity_trials(targets: np.ndarray, n_outputs: int) -> Trials:
     """The same values in the targets' order and against it, which any rising link keeps apart.
 
     Values near the targets come first; then small ones, whose exponentials are finite; then a
@@ -42,7 +38,7 @@ def _quantities(targets: np.ndarray, n_outputs: int) -> Trials:
 
 
 def is_higher_better(
-    request: Any, objective: Objective, n_outputs: int, rows: Examples, device: Device
+    request: Any, objective: "Objective", rows: Examples, device: Device
 ) -> bool:
     """Of the last metric, which decides. It raises a `ValueError` if that cannot be told."""
     *_, (name, metric) = choose_metrics(request, objective).items()
@@ -50,16 +46,12 @@ def is_higher_better(
         return metric.higher_is_better
     if hasattr(function, "higher_is_better"):
         return bool(function.higher_is_better)
-    task, targets, failure = objective.task, np.atleast_2d(device.get(rows.targets)), None
+    targets, failure = np.atleast_2d(device.get(rows.targets)), None
     with warnings.catch_warnings(action="ignore"):
-        is_number = task in (QUANTITY, RANKING)
-        trials = (
-            _quantities(targets, n_outputs) if is_number else _chances(targets, task, n_outputs)
-        )
-        for pair in trials:
+        for pair in objective.better_and_worse(targets):
             try:
                 better, worse = (
-                    call_metric(function, task, rows.targets, device.put(each), rows.weights)
+                    call_metric(function, objective, rows.targets, device.put(each), rows.weights)
                     for each in pair
                 )
             except Exception as error:  # it may refuse values that the model would never give

@@ -1,18 +1,23 @@
 """Giving leaves the values that minimise the loss over their sampled rows."""
 
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from ..backend import Array, Device
 from ..kernels.device import whole
 from ..kernels.formulas.fixed_point import SUM_SIZE
-from ..kernels.layout import Loss, Pairs, Penalties, Steps, Summing
+from ..kernels.layout import CLOCK_SIZE, N_SAMPLED, OUTPUT, Loss, Pairs, Penalties, Steps, Summing
 from ..kernels.peers import MAX, SUM
 from ..kernels.portable import leaves, quantiles, sums
 from ..kernels.portable.quantiles import KEY_BITS, Leaves, Selection
-from .losses import NEWTON, REWEIGHTED
 from .scores import Scores
 
-REWEIGHTINGS = 4
+
+class LeafRule(NamedTuple):
+    from_residuals: bool = False  # a leaf is their quantile, and not a Newton step
+    n_reweightings: int = 0  # of the residuals, each of which moves it to their mean
 
 
 def _pool_counts(device: Device, selection: Selection) -> None:
@@ -35,7 +40,7 @@ class LeafSolver:
         self.steps = Steps(counts, empty(max_nodes, "float64"), empty(max_nodes, "float64"))
         self.sums = empty(SUM_SIZE * max_nodes, "int64")
         whole(self.sums).fill(0)
-        if scores.objective.leaves != NEWTON:
+        if scores.objective.leaves.from_residuals:
             # Wider digits mean fewer passes over the rows, but more counters to go through.
             n_copies = self._device.tuning.n_copies
             rows_each = scores.examples.numbering.total // (8 * max_nodes * self._device.peers.size)
@@ -75,7 +80,7 @@ class LeafSolver:
         device.over_items(quantiles.find_residuals, n_rows, sample, selection, cost=2)
         device.all_reduce(selection.found, MAX)
         device.over_items(quantiles.quantile_steps, n_nodes, steps, selection)
-        for _ in range(REWEIGHTINGS if self._scores.objective.leaves == REWEIGHTED else 0):
+        for _ in range(self._scores.objective.leaves.n_reweightings):
             device.over_items(
                 self._scores.kernel(quantiles.reweigh_residuals), n_rows, sample, steps, pairs
             )
@@ -85,3 +90,18 @@ class LeafSolver:
             self.add_up(pairs)
             device.all_reduce(self.sums, SUM)
             device.over_items(quantiles.shift_steps, n_nodes, steps, self.sums, pairs.largest)
+
+
+def single_leaf(scores: Scores) -> np.ndarray:
+    """For each output, the value that the residuals of all the rows give."""
+    xp, n_rows = scores.device.xp, scores.rows.n_rows
+    clock = xp.zeros(CLOCK_SIZE, "int64")
+    clock[N_SAMPLED] = n_rows
+    sample = Leaves(scores.rows, scores.examples.weights, xp.zeros(n_rows, "uint16"), None, clock)
+    solver = LeafSolver(scores, sample, xp.ones(1, "int64"), 1)
+    pairs, values = scores.empty_pairs(), []
+    for output in range(scores.rows.n_outputs):
+        clock[OUTPUT] = output
+        solver.from_residuals(pairs)
+        values.append(float(solver.steps.value[0]))
+    return np.array(values)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..backend import Array
 from ..data.sums import PairSums, sum_pairs
@@ -13,9 +13,11 @@ from ..kernels.formulas import metrics
 from ..kernels.layout import POWER
 from ..kernels.linking import Function
 from ..kernels.portable import gradients
-from .losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING, Objective
-from .ranking import LARGEST_QUERY
+from .queries import LARGEST_QUERY
 from .scores import Scores, as_users_see, find_normalisers, predictions
+
+if TYPE_CHECKING:
+    from .losses import Objective
 
 Meter = Callable[[], float]
 
@@ -53,7 +55,7 @@ def _mean_of(formula: Function, finish: Any = float, power: float | None = None)
             rows.settings[POWER] = power
         sums = PairSums(device, device.xp.empty(rows.n_rows), device.xp.empty(rows.n_rows))
         kernel = scores.kernel(gradients.compute_metric, (gradients.metric, formula))
-        n_cells = 1 if scores.objective.task == MULTICLASS else rows.n_outputs
+        n_cells = 1 if scores.objective.one_class_each else rows.n_outputs
         if formula is metrics.softmax_log_loss:
             rows = rows._replace(scratch=device.xp.empty(2 * rows.n_rows))
 
@@ -113,7 +115,7 @@ def _mean_area(roc: bool) -> Metric:
     def read(scores: Scores, weights: Array | None) -> float:
         rows, xp = scores.rows, scores.device.xp
         weights = xp.ones(rows.n_rows) if weights is None else weights
-        if scores.objective.task == MULTICLASS:
+        if scores.objective.link.is_joint:
             values = predictions(scores.device, scores.objective, rows.scores).T
             targets = (rows.targets == label for label in range(rows.n_outputs))
         else:
@@ -169,13 +171,12 @@ def takes_weights(function: Any) -> bool:
 
 
 def call_metric(
-    function: Any, task: str, targets: Array, predicted: Array, weights: Array | None
+    function: Any, objective: "Objective", targets: Array, predicted: Array, weights: Array | None
 ) -> float:
     """`function(y, predictions)`, as XGBoost calls it, with `sample_weight=` if there are any."""
-    if task == BINARY or predicted.shape[1] == 1:
-        predicted = predicted[:, -1]
+    predicted = predicted[:, -1] if objective.n_outputs == 1 else predicted
     targets = as_users_see(targets)
-    targets = targets.astype("int64") if task in (BINARY, MULTICLASS) else targets
+    targets = targets.astype("int64") if objective.one_class_each else targets
     if weights is not None and takes_weights(function):
         return float(function(targets, predicted, sample_weight=weights.copy()))
     return float(function(targets, predicted))
@@ -186,7 +187,7 @@ def _custom(function: Any) -> Metric:
 
     def read(scores: Scores, weights: Array | None) -> float:
         predicted = predictions(scores.device, scores.objective, scores.rows.scores)
-        return call_metric(function, scores.objective.task, scores.rows.targets, predicted, weights)
+        return call_metric(function, scores.objective, scores.rows.targets, predicted, weights)
 
     return Metric(lambda scores, weights: partial(read, scores, weights))
 
@@ -200,14 +201,13 @@ def _named(*rows: tuple[str, Metric]) -> dict[str, Metric]:
 
 
 _AREAS = ("auc roc_auc", _mean_area(True)), ("aucpr average_precision", _mean_area(False))
-_YES_OR_NO = _named(
+FOR_LABELS = _named(
     ("logloss log_loss mlogloss", _mean_of(metrics.binary_log_loss)),
     ("error merror", _mean_of(metrics.binary_error)),
     ("exponential", _mean_of(metrics.exponential_loss)),
     *_AREAS,
 )
-_BY_TASK = {
-    QUANTITY: _named(
+FOR_QUANTITIES = _named(
         ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
         ("squared_error", _mean_of(metrics.squared_error)),
         ("mae absolute_error", _mean_of(metrics.absolute_error)),
@@ -220,25 +220,22 @@ _BY_TASK = {
         ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
         ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
         ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
-    ),
-    BINARY: _YES_OR_NO,
-    MULTILABEL: _YES_OR_NO,
-    MULTICLASS: _named(
+)
+FOR_CLASSES = _named(
         ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
         ("merror error", _mean_of(metrics.softmax_error)),
         *_AREAS,
-    ),
-    RANKING: {"ndcg": _ndcg(LARGEST_QUERY)},
-}
+)
+FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def _find(request: Any, objective: Objective) -> Metric:
+def _find(request: Any, objective: "Objective") -> Metric:
     if callable(request):
         return _custom(request)
-    known = _BY_TASK[objective.task]
-    if objective.is_custom:
-        known = known | {CUSTOM_LOSS: Metric(_loss_change, is_change=True)}
+    known = objective.metrics
+    if objective.custom:
+        known = {**known, CUSTOM_LOSS: Metric(_loss_change, is_change=True)}
     name, _, number = request.partition("@")
     if request in known:
         return known[request]
@@ -259,12 +256,7 @@ def needs_all_rows(request: Any) -> bool:
     return any(callable(each) or each in _named(*_AREAS) for each in listed_metrics(request))
 
 
-def own_metric(objective: Objective) -> str:
-    """The name of the metric that the loss lowers. A ranking is judged by NDCG under any loss."""
-    return CUSTOM_LOSS if objective.is_custom and objective.task != RANKING else objective.metric
-
-
-def choose_metrics(request: Any, objective: Objective) -> dict[str, Metric]:
+def choose_metrics(request: Any, objective: "Objective") -> dict[str, Metric]:
     requests = listed_metrics(objective.metric if request is None else request)
     chosen = {_name_of(each): _find(each, objective) for each in requests}
     if len(chosen) < len(requests):

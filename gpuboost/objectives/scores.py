@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -17,15 +17,17 @@ from ..kernels.formulas.fixed_point import MAGNITUDES_SIZE
 from ..kernels.layout import CLOCK_SIZE, FAULT, OUTPUT, Loss, Pairs, Rows
 from ..kernels.linking import Function, Swaps, Variant
 from ..kernels.portable import gradients
-from .losses import MULTICLASS, RANKING, Objective
-from .ranking import Ranking
+from .queries import Ranking
+
+if TYPE_CHECKING:
+    from .losses import Objective
 
 
 def read_offsets(
-    given: Given, n_rows: int, objective: Objective, n_outputs: int, device: Device, training: bool
+    given: Given, n_rows: int, objective: "Objective", n_outputs: int, device: Device, training: bool
 ) -> tuple[Array | None, Array | None]:
     """The exposure and the base margin."""
-    if given.exposure is not None and not objective.has_log_link:
+    if given.exposure is not None and not objective.takes_exposure:
         raise ValueError("exposure needs the objective 'poisson', 'gamma' or 'tweedie'.")
     exposure = reading.read_exposure(given.exposure, n_rows, device, zero_allowed=not training)
     return exposure, reading.read_margin(given.base_margin, n_rows, n_outputs, device)
@@ -39,14 +41,14 @@ def starting_scores(device: Device, start: np.ndarray, n_rows: int, margin: Arra
     return scores
 
 
-def make_rows(device: Device, objective: Objective, scores: Array, targets: Array) -> Rows:
+def make_rows(device: Device, objective: "Objective", scores: Array, targets: Array) -> Rows:
     n_outputs, n_rows = scores.shape
     if objective.derivatives is losses.given_derivatives:
         scratch = device.xp.empty(2 * scores.size)
     else:
-        scratch = device.xp.empty(2 * n_rows if objective.task == MULTICLASS else 1)
+        scratch = device.xp.empty(2 * n_rows if objective.link.is_joint else 1)
     quantiles = objective.quantiles or (0.5,) * n_outputs
-    settings = device.put(np.array([objective.power, objective.slope, 0.0, *quantiles]))
+    settings = device.put(np.array([*objective.constants, 0.0, *quantiles]))
     return Rows(scores, targets, scratch, settings, n_rows, n_outputs, n_rows * (targets.ndim - 1))
 
 
@@ -63,14 +65,14 @@ class Scores:
     """Methods that only launch kernels can be recorded."""
 
     def __init__(
-        self, device: Device, examples: Examples, objective: Objective, start: np.ndarray
+        self, device: Device, examples: Examples, objective: "Objective", start: np.ndarray
     ) -> None:
         self.device, self.examples, self.objective = device, examples, objective
         scores = starting_scores(device, start, examples.cells.n_rows, examples.margin)
         if examples.exposure is not None:
             scores += log(examples.exposure)
         self.rows = make_rows(device, objective, scores, examples.targets)
-        self.ranking = Ranking(device, examples) if objective.task == RANKING else None
+        self.ranking = Ranking(device, examples) if objective.takes_queries else None
 
     def frozen(self) -> Self:
         """A twin with scores of its own."""
@@ -79,26 +81,17 @@ class Scores:
         return twin
 
     def kernel(self, function: Function, *swaps: tuple[Function, Function]) -> Variant:
-        return Variant(function, (*swaps, *self.objective.all_swaps))
-
-    def launch_preparation(self) -> None:
-        """Compute what all of a round's trees share, unless `ask_user` does."""
-        rows = self.rows
-        if self.objective.on_arrays:
-            return
-        if self.objective.task == MULTICLASS:
-            find_normalisers(self.device, rows)
-        elif self.ranking and not self.objective.is_custom:
-            self.ranking.find_derivatives(rows)
+        return Variant(function, (*swaps, *self.objective.swaps))
 
     def ask_user(self) -> None:
         """Get the round's derivatives from a custom loss on arrays, if there is one."""
-        if not self.objective.on_arrays:
+        custom = self.objective.custom
+        if not (custom and custom.on_arrays):
             return
         rows, scores = self.rows, as_users_see(self.rows.scores)
         targets = as_users_see(rows.targets)
-        targets = targets.astype(np.int64) if self.objective.task == MULTICLASS else targets
-        answer = self.objective.on_arrays(targets, scores)
+        targets = targets.astype(np.int64) if self.objective.link.is_joint else targets
+        answer = custom.on_arrays(targets, scores)
         if not (isinstance(answer, (tuple, list)) and len(answer) == 2):
             raise ValueError("A custom objective must return two arrays: gradients and hessians.")
         for values, out in zip(answer, rows.scratch.reshape(2, rows.n_outputs, -1), strict=True):
@@ -111,11 +104,11 @@ class Scores:
             out[...] = place(as_float64(array.T), self.device)
 
     def prepare(self) -> None:
-        self.launch_preparation()
+        self.objective.launch_preparation(self)
         self.ask_user()
 
     def check_custom_loss(self) -> None:
-        if self.objective.is_custom and float(self.rows.settings[FAULT]):
+        if self.objective.custom and float(self.rows.settings[FAULT]):
             raise ValueError(
                 "The custom objective gave a gradient or hessian that is NaN or beyond 1e140, or "
                 "a negative hessian, or as a scalar_loss it raised an exception. Clip them, and "
@@ -124,7 +117,7 @@ class Scores:
 
     @property
     def gradient_swaps(self) -> Swaps:
-        return (gradients.derivatives, self.objective.derivatives), *self.objective.all_swaps
+        return (gradients.derivatives, self.objective.derivatives), *self.objective.swaps
 
     def gradient_kernel(self, function: Function) -> Variant:
         return Variant(function, self.gradient_swaps)
@@ -156,14 +149,14 @@ class Scores:
         return total / (self.examples.numbering.total if weights is None else size)
 
 
-def predictions(device: Device, objective: Objective, scores: Array) -> Array:
+def predictions(device: Device, objective: "Objective", scores: Array) -> Array:
     """Means or probabilities, with a row for each row. Quantiles are put in order."""
     rows = make_rows(device, objective, scores, scores)
-    if objective.task == MULTICLASS:
+    if objective.link.is_joint:
         find_normalisers(device, rows)
-    n_columns = 2 if objective.prediction is losses.binary_probability else rows.n_outputs
+    n_columns, formula = objective.n_predicted, type(objective).prediction
     out = device.xp.empty((rows.n_rows, n_columns))
-    swaps = (gradients.prediction, objective.prediction), (losses.unlinked, objective.unlink)
+    swaps = (gradients.prediction, formula), (losses.unlinked, objective.link.formula)
     kernel = Variant(gradients.compute_predictions, swaps)
     device.over_items(kernel, rows.n_rows, rows, n_columns, out, cost=3 * n_columns)
     if len(objective.quantiles) > 1:

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 
 from ..data.examples import Given
 from ..estimators.base import GPUBoostEstimator
-from ..objectives.losses import MULTICLASS, MULTILABEL, QUANTITY, RANKING
 from .canvas import BLUE, GREY, ORANGE, PALE, add_legend, check_count, open_axes
-from .labels import find_output, output_label, task_of
+from .labels import find_output, output_label
 from .outcomes import Outcomes, observe
 
 
@@ -37,19 +36,17 @@ def group(actual: np.ndarray, expected: np.ndarray, weights: np.ndarray, count: 
 
 def _one_output(model: GPUBoostEstimator, seen: Outcomes, output: int) -> tuple[Any, Any]:
     """The actual and the expected values."""
-    if task_of(model) == MULTICLASS:
-        return (seen.targets[:, 0] == output).astype(np.float64), seen.predicted[:, output]
-    return seen.targets[:, output], seen.predicted[:, output]
+    return model._state.objective.actual(seen.targets, output), seen.predicted[:, output]
 
 
 def _probability_groups(
     model: GPUBoostEstimator, seen: Outcomes, output: int | None, n_bins: int
 ) -> tuple[Groups, str]:
-    task, weights = task_of(model), seen.weights
-    if output is None and task == MULTICLASS:
+    objective, weights = model._state.objective, seen.weights
+    if output is None and objective.link.is_joint:
         hits = (seen.predicted.argmax(axis=1) == seen.targets[:, 0]).astype(np.float64)
         return group(hits, seen.predicted.max(axis=1), weights, n_bins), "the likeliest class"
-    if output is None and task == MULTILABEL:
+    if output is None and objective.n_outputs > 1:
         weights = np.repeat(weights, seen.predicted.shape[1])
         return group(seen.targets.ravel(), seen.predicted.ravel(), weights, n_bins), "each label"
     groups = group(*_one_output(model, seen, output or 0), weights, n_bins)
@@ -96,7 +93,7 @@ def plot_calibration(
     With no `output`, several classes are judged by the likeliest, and several labels together.
     """
     check_count("n_bins", n_bins)
-    if task_of(model) in (QUANTITY, RANKING) and not model._state.model.quantiles:
+    if model._state.classes is None and not model._state.model.quantiles:
         raise ValueError(
             "Calibration needs a model of classes or quantiles. For means, use "
             "plot_actual_vs_expected."
@@ -125,19 +122,19 @@ def draw_actual_vs_expected(
     actual, expected = _one_output(model, seen, output)
     exposure = 1.0 if seen.exposure is None else seen.exposure
     groups = group(actual / exposure, expected / exposure, seen.weights * exposure, n_bins)
-    task, is_weighted = task_of(model), bool((seen.weights != 1).any())
+    objective, is_weighted = model._state.objective, bool((seen.weights != 1).any())
 
     ax = open_axes(ax)
     handles = ax.plot(groups.numbers, groups.actual, marker="o", color=ORANGE)
-    if task != RANKING:
+    if objective.gives_means:
         handles += ax.plot(groups.numbers, groups.expected, "s--", markersize=4, color=BLUE)
         add_legend(ax, handles, ["actual", "expected"], loc="upper left")
     if seen.exposure is not None:
         quantity, size = "Total over exposure", "Weighted exposure" if is_weighted else "Exposure"
     else:
-        quantity = {QUANTITY: "Mean", RANKING: "Mean relevance"}.get(task, "Share")
+        quantity = objective.mean_noun
         size = "Weight" if is_weighted else "Rows"
-    if quantity == "Share" or seen.predicted.shape[1] > 1:
+    if objective.classes is not None or seen.predicted.shape[1] > 1:
         quantity += f" of {output_label(model, output)}"
     _draw_sizes(ax, groups, size)
     if n_bins <= 20:
@@ -165,7 +162,7 @@ def plot_actual_vs_expected(
     the lines are totals over exposure.
     """
     check_count("n_bins", n_bins)
-    if task_of(model) == RANKING or model._state.model.quantiles:
+    if not model._state.objective.gives_means:
         raise ValueError(
             "A model of ranks or quantiles gives no expected values. For quantiles, use "
             "plot_calibration."

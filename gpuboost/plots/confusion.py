@@ -8,10 +8,9 @@ from sklearn.metrics import confusion_matrix
 
 from ..data.examples import Given
 from ..estimators.base import GPUBoostEstimator
-from ..objectives.losses import BINARY, MULTILABEL, QUANTITY, RANKING
 from .canvas import check_count, open_axes
 from .contributions import MOST_OUTPUTS, largest
-from .labels import fit_all, number, output_names, task_of
+from .labels import fit_all, number, output_names
 from .outcomes import Outcomes, observe
 
 _VERDICTS = ["true negative", "false positive", "false negative", "true positive"]
@@ -22,7 +21,7 @@ def _by_class(model: GPUBoostEstimator, seen: Outcomes, limit: int) -> tuple[np.
     assert model._state.classes is not None
     names = [str(label) for label in model._state.classes]
     actual = seen.targets[:, 0].astype(np.int64)
-    if task_of(model) == BINARY:
+    if seen.predicted.shape[1] == 1:
         predicted = (seen.predicted[:, 0] > 0.5).astype(np.int64)
     else:
         predicted = seen.predicted.argmax(axis=1)
@@ -55,7 +54,7 @@ def _brief(total: float) -> str:
 def draw_confusion(
     model: GPUBoostEstimator, seen: Outcomes, ax: Axes | None, max_classes: int = MOST_OUTPUTS
 ) -> Axes:
-    is_multilabel = task_of(model) == MULTILABEL
+    is_multilabel = not model._state.objective.one_class_each
     totals, names = (_by_label if is_multilabel else _by_class)(model, seen, max_classes)
     rows = fit_all(names)
     columns = _VERDICTS if is_multilabel else rows
@@ -103,7 +102,7 @@ def plot_confusion_matrix(
     A multi-label model gets a row of true and false negatives and positives for each label.
     """
     check_count("max_classes", max_classes)
-    if task_of(model) in (QUANTITY, RANKING):
+    if model._state.classes is None:
         raise ValueError("A confusion matrix needs a classifier, but this model has no classes.")
     seen = observe(model, X, Given(y, sample_weight, None, base_margin))
     return draw_confusion(model, seen, ax, max_classes)

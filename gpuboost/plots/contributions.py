@@ -13,7 +13,6 @@ from scipy.stats import rankdata
 from ..data.examples import Given
 from ..data.targets import read_column
 from ..estimators.base import GPUBoostEstimator
-from ..objectives.losses import MULTICLASS
 from .canvas import BLUE, GREY, ORANGE, WIDTH, check_count, check_index, open_list
 from .labels import (
     column_names,
@@ -23,8 +22,7 @@ from .labels import (
     output_names,
     score_name,
     shorten,
-    shorten_all,
-    task_of,
+    shorten_all
 )
 from .sample import ShownRows, open_raw
 
@@ -157,7 +155,7 @@ def plot_shap_waterfall(
     if output is not None:
         chosen = find_output(model, output)
     else:
-        chosen = int(values.sum(axis=0).argmax()) if task_of(model) == MULTICLASS else 0
+        chosen = int(values.sum(axis=0).argmax()) if model._state.objective.link.is_joint else 0
     effects, baseline = values[:-1, chosen], values[-1, chosen]
     shown = largest(abs(effects), max_columns)
     steps = effects[shown]

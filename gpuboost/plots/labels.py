@@ -9,7 +9,6 @@ from typing import Any
 from matplotlib import rcParams
 
 from ..estimators.base import GPUBoostEstimator
-from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL, OBJECTIVES
 
 LONGEST = 44  # characters
 
@@ -69,31 +68,17 @@ def number(value: float, digits: int = 3, sign: str = "-") -> str:
     return f"{value:{sign},.0f}" if is_large else f"{value:{sign},.{digits}g}"
 
 
-def task_of(model: GPUBoostEstimator) -> str:
-    return OBJECTIVES[model._state.model.objective].task
-
-
 def column_names(model: GPUBoostEstimator) -> list[str]:
     named = model._state.model.schema.names is not None
     return [str(label) if named else f"column {label}" for label in model.columns_]
 
 
-def output_keys(model: GPUBoostEstimator) -> list[Any]:
-    """For each of the model's scores, what `output=` calls it: a class, quantile or position."""
-    state = model._state
-    if state.classes is None:
-        return list(state.model.quantiles or range(state.model.n_outputs))
-    return list(state.classes[-state.model.n_outputs :])
-
-
 def output_names(model: GPUBoostEstimator) -> list[str]:
-    task = task_of(model)
-    if task in (BINARY, MULTICLASS):
-        return [str(key) for key in output_keys(model)]
-    if model._state.target_names:
-        return list(model._state.target_names)
-    word = "quantile" if model._state.model.quantiles else "output"
-    return [f"{'label' if task == MULTILABEL else word} {key}" for key in output_keys(model)]
+    objective = model._state.objective
+    if objective.one_class_each:
+        return [str(key) for key in objective.output_keys]
+    numbered = (f"{objective.output_noun} {key}" for key in objective.output_keys)
+    return list(model._state.target_names or numbered)
 
 
 def output_label(model: GPUBoostEstimator, output: int) -> str:
@@ -101,7 +86,7 @@ def output_label(model: GPUBoostEstimator, output: int) -> str:
 
 
 def find_output(model: GPUBoostEstimator, output: Any) -> int:
-    keys = output_keys(model)
+    keys = model._state.objective.output_keys
     if output not in keys:
         shown = map(str, keys[:20])
         raise ValueError(f"output is {output!r}, but the model has scores for {', '.join(shown)}.")
@@ -110,10 +95,4 @@ def find_output(model: GPUBoostEstimator, output: Any) -> int:
 
 def score_name(model: GPUBoostEstimator, output: int) -> str:
     """What a raw score means, for an axis."""
-    fitted, task = model._state.model, task_of(model)
-    name = output_label(model, output)
-    if task in (BINARY, MULTILABEL):
-        return f"{'half the ' * (fitted.objective == 'exponential')}log odds of {name}"
-    if OBJECTIVES[fitted.objective].has_log_link:
-        return "log of the prediction"
-    return f"score for {name}" if fitted.n_outputs > 1 or fitted.quantiles else "score"
+    return model._state.objective.score_name(output_label(model, output))

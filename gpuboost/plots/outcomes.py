@@ -9,7 +9,6 @@ from ..data.examples import Given
 from ..data.targets import read_numbers
 from ..estimators.base import GPUBoostEstimator
 from ..estimators.evaluation import final_scores, measure
-from ..objectives.losses import BINARY
 from ..objectives.scores import predictions
 
 
@@ -32,7 +31,7 @@ def observe(model: GPUBoostEstimator, X: Any, given: Given, with_metrics: bool =
             weights = device.get(read_numbers(given.sample_weight, n_rows, "sample_weight", device))
         return Outcomes(
             device.get(rows.targets).reshape(-1, n_rows).T,
-            predicted[:, 1:] if scores.objective.task == BINARY else predicted,
+            predicted[:, -scores.objective.n_outputs :],
             weights,
             None if rows.exposure is None else device.get(rows.exposure),
             measure(scores) if with_metrics else {},

@@ -18,14 +18,13 @@ from ..data.tables import Table
 from ..estimators.base import GPUBoostEstimator
 from ..kernels.files import write_atomically
 from ..model.file import Path
-from ..objectives.losses import OBJECTIVES, QUANTITY, RANKING
 from ..objectives.metrics import choose_metrics
 from .agreement import draw_actual_vs_expected, draw_calibration
 from .canvas import ElasticFigure
 from .confusion import draw_confusion
 from .contributions import largest, plot_importance, plot_shap_summary, plot_shap_waterfall
 from .dependence import draw_dependence
-from .labels import column_names, number, output_names, shorten, task_of
+from .labels import column_names, number, output_names, shorten
 from .learning import plot_learning_curves
 from .outcomes import Outcomes, observe
 from .sample import ShownRows
@@ -76,11 +75,11 @@ class Panel(NamedTuple):
 
 
 def _accuracy_panels(model: GPUBoostEstimator, seen: Outcomes) -> Iterator[Panel]:
-    task, names = task_of(model), output_names(model)
+    objective, names = model._state.objective, output_names(model)
     by_decile = partial(draw_actual_vs_expected, model, seen)
-    if task == RANKING:
+    if objective.takes_queries:
         yield Panel("Relevance by score", "A good ranker's line rises.", by_decile)
-    elif task == QUANTITY and not model._state.model.quantiles:
+    elif objective.gives_means and objective.classes is None:
         for output, name in enumerate(names[:MOST_PANELS]):
             title = "Actual against expected" + f": {name}" * (len(names) > 1)
             note = "The lines agree where the model is unbiased."
@@ -90,7 +89,7 @@ def _accuracy_panels(model: GPUBoostEstimator, seen: Outcomes) -> Iterator[Panel
         yield Panel("Calibration", note, partial(draw_calibration, model, seen))
     if model.evals_result_:
         yield Panel("Learning curves", "From training.", partial(plot_learning_curves, model))
-    if task not in (QUANTITY, RANKING):
+    if objective.classes is not None:
         note = "Cells hold rows, or their total weight."
         yield Panel("Confusion matrix", note, partial(draw_confusion, model, seen))
 
@@ -154,7 +153,7 @@ def _table(caption: str, rows: list[tuple[str, ...]]) -> str:
 
 def _summary(model: GPUBoostEstimator, seen: Outcomes, given: Given) -> list[str]:
     fitted = model._state.model
-    metrics = choose_metrics(list(seen.metrics), OBJECTIVES[fitted.objective])
+    metrics = choose_metrics(list(seen.metrics), model._state.objective)
     directions = {True: "higher is better", False: "lower is better"}
     scores: list[tuple[str, ...]] = [
         (name, number(value, 5), directions[metrics[name].higher_is_better])

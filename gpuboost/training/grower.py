@@ -1,9 +1,12 @@
 """The one grower: the launches that turn gradients into the shapes of trees, on any device."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from .settings import Settings
 from ..backend import Array, Device
 from ..data.binning import room_for_columns
 from ..data.examples import Examples
@@ -43,12 +46,28 @@ from ..kernels.portable import (
 )
 from ..kernels.scalars import divide_up
 from . import exchange, workspace
-from .parameters import Parameters
 from .sampler import Sampler
 
 # At or below this share of columns, copying a tree's columns costs less than summing them all.
 GATHER_SHARE = 0.5
 MOST_SPARE_ENTRIES = 1 << 22  # every peer must have room for them all
+# A tree that cannot take more steps than this is recorded whole, and the host never waits for
+# it. Any other tree, and one that looks ahead, is grown a few steps at a time until it is finished.
+MOST_RECORDED_STEPS = 320
+STEPS_PER_CHECK = 16
+STEPS_PER_CHECK_AHEAD = 3
+
+
+def _penalties(settings: Settings) -> Penalties:
+    limit = settings.max_delta_step or math.inf
+    return Penalties(
+        l1=settings.reg_alpha,
+        l2=settings.reg_lambda,
+        lowest_step=-limit,
+        highest_step=limit,
+        min_hessian=settings.min_child_weight,
+        min_gain=settings.gamma,
+    )
 
 
 def _quickest_layout(device: Device, rows: Examples) -> Cells:
@@ -64,7 +83,7 @@ def _quickest_layout(device: Device, rows: Examples) -> Cells:
 class Grower:
     """Grows `n_trees` side by side, up to `most_trees`, for consecutive outputs.
 
-    Its methods only launch kernels, so they can be recorded, except `is_finished`.
+    Its methods only launch kernels, so they can be recorded.
     """
 
     def __init__(
@@ -72,16 +91,17 @@ class Grower:
         device: Device,
         rows: Examples,
         features: workspace.Features,
-        parameters: Parameters,
+        settings: Settings,
         sampler: Sampler,
         seed: int,
         most_trees: int,
     ) -> None:
         cells = rows.cells
         self._device, self._cells, self._sampler, self._seed = device, cells, sampler, seed
+        self.penalties, self.has_sets = _penalties(settings), bool(features.sets)
         self.walked_cells = _quickest_layout(device, rows)
         columns, n_places = (
-            workspace.plan_columns(parameters, cells.n_columns),
+            workspace.plan_columns(settings, cells.n_columns),
             int(features.n_bins.sum()),
         )
         self._gathers = not cells.sparsity and columns.per_tree <= GATHER_SHARE * cells.n_columns
@@ -90,7 +110,7 @@ class Grower:
             stride = divide_up(columns.per_tree, alignment) * alignment
             summed = Cells(None, cells.n_rows, columns.per_tree, stride, 1)
         self.limits = limits = workspace.plan_limits(
-            device, parameters, sampler.total_size, n_places, summed
+            device, settings, sampler.total_size, n_places, summed
         )
         n_bytes = cells.n_rows * (workspace.BYTES_PER_ROW + self._gathers * summed.row_stride)
         self.n_trees = workspace.count_side_by_side(device, limits, n_places, n_bytes, most_trees)
@@ -146,7 +166,7 @@ class Grower:
         )
 
     def grow_roots(
-        self, pairs: Pairs, loss: Loss | None, swaps: Swaps, penalties: Penalties
+        self, pairs: Pairs, loss: Loss | None, swaps: Swaps
     ) -> None:
         """With a `loss`, whose formulas `swaps` name, the pairs are computed and not read."""
         device, sampler, clock, columns = (
@@ -173,7 +193,7 @@ class Grower:
                 self._seed,
                 clock,
             ),
-            *(self.growth, (penalties, self._search.penalties)),
+            *(self.growth, (self.penalties, self._search.penalties)),
             cost=2,
         )
         if columns.per_tree < columns.n_columns:
@@ -183,7 +203,27 @@ class Grower:
             device.over_warps(sampling.gather_columns, sampler.size, *tables, cost=columns.per_tree)
         self._split_fresh_nodes()
 
-    def grow_step(self) -> None:
+    def plan_steps(self) -> Callable[[], None]:
+        """A function to call while recording, which grows the trees from their roots."""
+        device, n_steps = self._device, workspace.most_steps(self.limits) - 1
+        n_first, n_more = 0, STEPS_PER_CHECK
+        if workspace.looks_ahead(self.limits):
+            n_first, n_more = n_steps.bit_length(), STEPS_PER_CHECK_AHEAD
+        elif n_steps <= MOST_RECORDED_STEPS:
+            return partial(device.repeat, self._step, n_steps)
+        some_steps = device.record(partial(device.repeat, self._step, n_more))
+
+        def finish() -> None:
+            while not self._is_finished():
+                some_steps()
+
+        def grow() -> None:
+            device.repeat(self._step, n_first)
+            device.on_host(finish)
+
+        return grow
+
+    def _step(self) -> None:
         """Find splits for the children of the last batch, then split the next batch."""
         device, growth, limits = self._device, self.growth, self.limits
         device.partition(growth, self.walked_cells, limits)
@@ -203,7 +243,7 @@ class Grower:
             return self.room.empty(n_rows, dtype)
         return room[:n_rows] if self.n_trees == 1 else Each(room, room.shape[1])
 
-    def is_finished(self) -> bool:
+    def _is_finished(self) -> bool:
         counts = self._device.get(whole(self.growth.frontier.counts)).T
         return bool(np.all((counts[N_FRESH] == 0) & (counts[OPEN_HEAD] == counts[OPEN_TAIL])))
 

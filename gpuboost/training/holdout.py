@@ -7,7 +7,6 @@ from ..data.cutting import shuffled_rows
 from ..data.numbering import Numbering
 from ..kernels.formulas.random import HOLDOUT
 from ..kernels.peers import SUM
-from ..objectives.losses import BINARY, MULTICLASS
 from .defaults import plan_folds
 from .job import Job
 
@@ -24,7 +23,7 @@ def _spread_places(job: Job, rows: Array, numbering: Numbering, n_units: int) ->
     """A shuffled place for every unit, class by class."""
     device, xp = job.device, job.device.xp
     order = shuffled_rows(device, n_units, n_units, job.seed, HOLDOUT)
-    if job.objective.task in (BINARY, MULTICLASS):
+    if job.objective.one_class_each:
         classes = job.training.targets[rows].astype("int64")
         if numbering.numbers is not None:
             own, classes = classes, xp.zeros(n_units, "int64")
@@ -48,7 +47,7 @@ def trial_jobs(job: Job) -> list[Job]:
         n_units = int(units.max()) + 1
     if n_units < FEWEST_UNITS:
         return []
-    n_folds, share = plan_folds(job.parameters, numbering.total)
+    n_folds, share = plan_folds(job.settings, numbering.total)
     size = min(max(round(share * n_units), 1), n_units - 1)
     if n_units > MOST_ROWS_TO_STRATIFY:
         phase = shuffled_rows(device, len(rows), n_units, job.seed, HOLDOUT, units)

@@ -10,6 +10,7 @@ from ..model.model import Model
 from ..model.schema import Schema
 from ..objectives.losses import Objective
 from .sampler import RowSample
+from .settings import Settings
 
 History = dict[str, dict[str, list[float]]]
 
@@ -24,10 +25,9 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Job:
     device: Device
-    parameters: Any  # `Parameters`, with every default settled
+    settings: Settings
     seed: int
     objective: Objective
-    n_outputs: int
     schema: Schema
     training: Examples  # as trees are fitted to them
     observed: Examples  # the same rows as metrics judge them, when some are held out

@@ -3,14 +3,15 @@
 import difflib
 import math
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..device_names import DEVICES, is_device
+from .settings import Metrics
 
 MAX_LEAVES = 1 << 20
 MAX_ROUNDS = 10_000_000
@@ -88,8 +89,16 @@ def _parameter(default: Any, allowed: Allowed, meaning: str) -> Any:
     return field(default=default, metadata={"allowed": allowed, "meaning": meaning})
 
 
+class _Advising:
+    def __new__(cls, *arguments: object, **parameters: object) -> Self:
+        """Answer a wrong name with the right one, unless a subclass has names of its own."""
+        if cls.__init__ is Parameters.__init__:
+            check_names(parameters, cls.__name__, ALLOWED)
+        return super().__new__(cls)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class Parameters:
+class Parameters(_Advising):
     n_estimators: int | None = _parameter(
         None, _or_none(_whole(1, MAX_ROUNDS)), "Rounds of boosting. None: chosen on held-out rows."
     )
@@ -136,12 +145,12 @@ class Parameters:
     max_bin: int = _parameter(
         256, _whole(3, 256), "The most bins a column has, counting the one for missing values."
     )
-    monotone_constraints: Any = _parameter(
+    monotone_constraints: Mapping[Any, int] | Iterable[int] | str | None = _parameter(
         None,
         _or_none(Allowed("a dict by column, or a list", lambda v: isinstance(v, Iterable))),
         "1 where the score may only rise with a column, -1 where it may only fall, else 0.",
     )
-    interaction_constraints: Any = _parameter(
+    interaction_constraints: Iterable[Iterable[str | int]] | None = _parameter(
         None,
         _or_none(Allowed("a list of lists of columns", lambda v: isinstance(v, Iterable))),
         "Groups of columns that may share a path in a tree. Any other column stands alone.",
@@ -182,7 +191,7 @@ class Parameters:
     scale_pos_weight: float | None = _parameter(
         None, _or_none(_POSITIVE), "The weight of the second of two classes."
     )
-    class_weight: Any = _parameter(
+    class_weight: Mapping[Any, float] | str | None = _parameter(
         None,
         _or_none(
             Allowed(
@@ -192,7 +201,7 @@ class Parameters:
         ),
         "A weight for the rows of each class.",
     )
-    eval_metric: Any = _parameter(
+    eval_metric: Metrics | None = _parameter(
         None, _or_none(_or_several(_NAME)), "Metrics for validation. The last decides stopping."
     )
     early_stopping_rounds: int | None = _parameter(
@@ -253,7 +262,7 @@ _OTHER_NAMES = {
     "verbose": "verbosity silent",
     "objective": "loss loss_function",
 }
-_NOT_NEEDED = {
+NOT_NEEDED = {
     "tree_method": "Trees are always built from histograms; `device` chooses the hardware.",
     "booster": "The booster is always trees.",
     "enable_categorical": "Text and category columns work as they are.",
@@ -263,23 +272,30 @@ _NOT_NEEDED = {
 }
 
 
-def check_names(names: Iterable[str], owner: type) -> None:
-    known = [parameter.name for parameter in fields(owner)]
+def values_of(parameters: Parameters) -> dict[str, Any]:
+    return {name: getattr(parameters, name) for name in ALLOWED}
+
+
+def meant_by(name: str, known: Collection[str] = ALLOWED) -> str | None:
+    """The parameter that another library calls by this name, or else one spelt nearly so."""
+    meant = [ours for ours, theirs in _OTHER_NAMES.items() if name in theirs.split()]
+    return next(iter(meant + difflib.get_close_matches(name, known, 1)), None)
+
+
+def check_names(names: Iterable[str], owner: str, known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            meant = [ours for ours, theirs in _OTHER_NAMES.items() if name in theirs.split()]
-            meant += difflib.get_close_matches(name, known, 1)
-            advice = f"Did you mean {meant[0]!r}?" if meant else f"It has {', '.join(known)}."
-            advice = f"{_NOT_NEEDED[name]} Leave it out." if name in _NOT_NEEDED else advice
-            raise ValueError(f"{owner.__name__} has no parameter {name!r}. {advice}")
+            meant = meant_by(name, known)
+            advice = f"Did you mean {meant!r}?" if meant else f"It has {', '.join(known)}."
+            advice = f"{NOT_NEEDED[name]} Leave it out." if name in NOT_NEEDED else advice
+            raise ValueError(f"{owner} has no parameter {name!r}. {advice}")
 
 
 def check_values(parameters: Parameters, has_eval_set: bool) -> None:
     """Refuse a value out of range, or one that would have no effect."""
-    for parameter in fields(parameters):
-        value, allowed = getattr(parameters, parameter.name), ALLOWED[parameter.name]
-        if not allowed.test(value):
-            raise ValueError(f"{parameter.name} is {value!r}, but must be {allowed.wording}.")
+    for name, value in values_of(parameters).items():
+        if not ALLOWED[name].test(value):
+            raise ValueError(f"{name} is {value!r}, but must be {ALLOWED[name].wording}.")
     if callable(parameters.sampling_method):
         if parameters.subsample not in (None, 1):
             raise ValueError("subsample has no effect when sampling_method is a function.")

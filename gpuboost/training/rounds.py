@@ -1,12 +1,11 @@
-"""The round loop, and the choice of how many rounds to run."""
+"""Running rounds until a fit should stop, and choosing how many. One round is in `boosting.py`."""
 
 import copy
 import math
 from typing import NamedTuple
 
-from ..objectives.losses import BINARY, MULTICLASS, MULTILABEL
-from ..objectives.metrics import choose_metrics, own_metric
-from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT, patience_for
+from ..objectives.metrics import choose_metrics
+from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT
 from .holdout import trial_jobs
 from .job import History, Job, Outcome
 from .monitor import Monitor, Round
@@ -30,24 +29,24 @@ class Plan(NamedTuple):
     trial_history: History | None = None
 
 
-class Run(NamedTuple):
+class Rounds(NamedTuple):
     sessions: list[Session]
     monitor: Monitor
     by_job: list[list[dict[tuple[str, str], float]]]  # by round, then by job
 
 
-def run_rounds(jobs: list[Job], plan: Plan) -> Run:
+def run_rounds(jobs: list[Job], plan: Plan) -> Rounds:
     """Train a model for each job, in step, and stop them together on their mean metric."""
-    job, parameters = jobs[0], jobs[0].parameters
-    objective, request = job.objective, parameters.eval_metric
+    job, settings = jobs[0], jobs[0].settings
+    objective, request = job.objective, settings.eval_metric
     if request is None and plan.patience:
-        request = list(dict.fromkeys([objective.metric, own_metric(objective)]))
+        request = list(dict.fromkeys([objective.metric, objective.own_metric]))
     metrics = choose_metrics(request, objective)
     first_round = job.initial.model.n_rounds if job.initial else 0
     # An error rate or AUC can stay flat for long while a slow fit improves.
     own_loss = None
-    if plan.is_trial and objective.task in (BINARY, MULTICLASS, MULTILABEL):
-        own_loss = own_metric(objective)
+    if plan.is_trial and objective.classes is not None:
+        own_loss = objective.own_metric
         metrics = metrics if own_loss in metrics else choose_metrics(own_loss, objective) | metrics
     monitor = Monitor(first_round, plan.patience, job.higher_is_better, own_loss)
     monitor.history = copy.deepcopy(plan.trial_history or {})
@@ -58,7 +57,7 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Run:
     ]
     if plan.resumed:
         sessions[0].carry_on(plan.resumed.history)
-    run = Run(sessions, monitor, [])
+    run = Rounds(sessions, monitor, [])
 
     def outcome(n_rounds: int) -> Outcome:
         so_far = sessions[0].outcome(n_rounds, copy.deepcopy(monitor.history))
@@ -67,7 +66,7 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Run:
     snapshot = (lambda: job.as_estimator(outcome(monitor.n_done))) if len(jobs) == 1 else None
     title = f"{'Choosing rounds' if plan.is_trial else 'Training'} on {job.device.name}"
     try:
-        with Progress(title, monitor.n_done, plan.end_round, parameters.verbose) as progress:
+        with Progress(title, monitor.n_done, plan.end_round, settings.verbose) as progress:
             while monitor.n_done < plan.end_round and not monitor.is_out_of_patience:
                 round_index = monitor.n_done
                 results = [session.add_round(round_index) for session in sessions]
@@ -76,7 +75,7 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Run:
                 run.by_job.append(results)
                 progress.show(round_index, {"-".join(key): score for key, score in means.items()})
                 report = Round(round_index, means, plan.is_trial, snapshot)
-                if any([callback(report) for callback in parameters.callbacks or ()]):  # noqa: C419
+                if any([callback(report) for callback in settings.callbacks or ()]):  # noqa: C419
                     break
     except KeyboardInterrupt:
         if monitor.n_kept == 0:
@@ -99,20 +98,20 @@ def _choose_rounds(job: Job, resumed: Outcome | None) -> Plan:
     if not trials:
         return Plan(ROUNDS_WITHOUT_HOLDOUT, resumed=resumed)
     monitor = run_rounds(
-        trials, Plan(MOST_ROUNDS, patience_for(job.parameters), True, resumed)
+        trials, Plan(MOST_ROUNDS, job.settings.patience, True, resumed)
     ).monitor
     monitor.history.pop(OUT_OF_BAG[0], None)  # the fit on all rows records its own
     return Plan(monitor.n_kept, trial_history=monitor.history)
 
 
 def train(job: Job, resumed: Outcome | None) -> Outcome:
-    parameters = job.parameters
+    settings = job.settings
     first_round = job.initial.model.n_rounds if job.initial else 0
-    if parameters.n_estimators is not None:
-        end_round = first_round + int(parameters.n_estimators)
-        plan = Plan(end_round, parameters.early_stopping_rounds, resumed=resumed)
+    if settings.n_estimators is not None:
+        end_round = first_round + settings.n_estimators
+        plan = Plan(end_round, settings.early_stopping_rounds, resumed=resumed)
     elif job.validation:
-        plan = Plan(first_round + MOST_ROUNDS, patience_for(parameters), resumed=resumed)
+        plan = Plan(first_round + MOST_ROUNDS, settings.patience, resumed=resumed)
     elif job.initial:
         raise ValueError(
             "init_model has seen these rows, so none can be held out to choose the number of "

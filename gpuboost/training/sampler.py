@@ -1,9 +1,10 @@
 """Choosing the rows of each tree. A *draw* is a round, or one tree of a round's forest."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from .settings import Settings
 from ..arrays import as_array, to_host
 from ..backend import Array, Device
 from ..data.sums import PairSums
@@ -51,7 +52,7 @@ def _mark(device: Device, mask: Array, draw: sampling.Draw, clock: Array) -> Non
     device.over_items(sampling.mark_sample, len(mask), mask, len(mask), draw, clock, cost=3)
 
 
-def _mask_of(chosen: Any, n_rows: int, round_index: int) -> np.ndarray:
+def _mask_of(chosen: object, n_rows: int, round_index: int) -> np.ndarray:
     rows = to_host(as_array(chosen))
     subject = f"In round {round_index}, sampling_method returned"
     if rows.ndim != 1 or len(rows) == 0 or rows.dtype.kind not in "iu":
@@ -72,11 +73,11 @@ class Sampler:
     are those to grow the tree with.
     """
 
-    def __init__(self, scores: Scores, parameters: Any, seed: int, draws: range) -> None:
+    def __init__(self, scores: Scores, settings: Settings, seed: int, draws: range) -> None:
         self._scores, self._seed, self._draws = scores, seed, draws
         self._device, self._n_rows = scores.device, scores.rows.n_rows
-        xp, n_rows, share = self._device.xp, self._n_rows, parameters.subsample
-        method, self.numbering = parameters.sampling_method, scores.examples.numbering
+        xp, n_rows, share = self._device.xp, self._n_rows, settings.subsample
+        method, self.numbering = settings.sampling_method, scores.examples.numbering
         self._choose = method if callable(method) else None
         n_units = scores.ranking.n_queries if scores.ranking else self.numbering.total
         self._n_chosen = max(round(share * n_units), 1)

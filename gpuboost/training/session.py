@@ -7,17 +7,15 @@ import numpy as np
 from ..data.binning import add_statistics
 from ..data.examples import Examples
 from ..data.sums import sum_pairs
-from ..elementary import log
 from ..inference.prediction import Predictor
 from ..kernels.layout import MISSING_BIN
 from ..model.cuts import Cuts
 from ..model.forest import Forest
 from ..model.model import Model
 from ..model.schema import Statistics
-from ..objectives.metrics import Metric, choose_metrics, own_metric
+from ..objectives.metrics import Metric, choose_metrics
 from ..objectives.scores import Scores, starting_scores
-from ..objectives.start import SMALLEST_MEAN, find_start, weights_of
-from .booster import Booster
+from .boosting import Booster
 from .constraints import read_constraints
 from .job import History, Job, Outcome
 from .statistics import learn_statistics
@@ -40,7 +38,7 @@ def _statistics(
     """
     seed = job.seed if before is None else before.samples[0].seed
     found, training = learn_statistics(
-        job.device, job.training, job.objective, start, job.parameters.max_bin, seed
+        job.device, job.training, job.objective, start, job.settings.max_bin, seed
     )
     statistics = before.model.statistics.followed_by(found) if before else found
     n_fixed = job.training.cells.n_columns
@@ -59,13 +57,9 @@ class Session:
         self, job: Job, metrics: dict[str, Metric], end_round: int, before: Outcome | None
     ) -> None:
         self._job, self._before = job, before
-        device, parameters, objective = job.device, job.parameters, job.objective
-        if before is None:
-            self._start = find_start(
-                device, job.training, objective, job.n_outputs, parameters.base_score
-            )
-        else:
-            self._start = before.model.start
+        device, settings, objective = job.device, job.settings, job.objective
+        self._start = (
+ before.model.start if before else objective.start(device, job.training, settings.base_score))
         self._statistics, training, closed = _statistics(job, self._start, before)
         sets = [
             training,
@@ -86,14 +80,14 @@ class Session:
         features = Features(
             Cuts.join([job.schema.cuts, self._statistics.cuts]).n_bins,
             job.schema.few_levels,
-            read_constraints(parameters, job.schema, len(self._statistics.outputs)),
+            read_constraints(settings, job.schema, len(self._statistics.outputs)),
         )
         rounds = range(before.model.n_rounds if before else 0, end_round)
-        self._booster = Booster(scores, features, parameters, job.seed, rounds)
+        self._booster = Booster(scores, features, settings, job.seed, rounds)
         self._out_of_bag = None
-        if parameters.oob_score:
+        if settings.oob_score:
             self._left_out = device.xp.empty(training.cells.n_rows)
-            [own] = choose_metrics(own_metric(objective), objective).values()
+            [own] = choose_metrics(objective.own_metric, objective).values()
             self._out_of_bag = own.attach(scores[0], self._left_out)
 
     def carry_on(self, history: History) -> None:
@@ -107,7 +101,7 @@ class Session:
         def measure_left_out() -> None:
             if self._out_of_bag:
                 mask = self._booster.sampler.mask
-                weights = weights_of(self._job.device, self._job.training)
+                weights = self._job.training.weights_or_ones(self._job.device)
                 self._left_out[:] = 0.0 if mask is None else weights * (mask == 0)
                 before.append(self._out_of_bag())
 
@@ -119,13 +113,9 @@ class Session:
 
     def outcome(self, n_rounds: int, history: History) -> Outcome:
         """The first `n_rounds`, counting those from before."""
-        job, before, n_parallel = (
-            self._job,
-            self._before,
-            int(self._job.parameters.num_parallel_tree),
-        )
+        job, before, n_parallel = self._job, self._before, self._job.settings.num_parallel_tree
         earlier = [before.model.forest] if before else []
-        forest = Forest.join(earlier + self._booster.collector.forests())
+        forest = Forest.join(earlier + self._booster.leaves.collector.forests())
         model = Model(
             job.objective.name,
             self._start,
@@ -150,12 +140,12 @@ def predict_examples(job: Job, model: Model, rows: Examples) -> Predictor:
 
 
 def with_totals_corrected(job: Job, model: Model) -> Model:
-    """Under a log link, scale the model so that its training total is the observed one."""
-    if not job.objective.has_log_link:
+    """If its loss asks, scale the model so that its training total is the observed one."""
+    if not job.objective.keeps_totals:
         return model
-    rows, weights = job.training, weights_of(job.device, job.training)
+    rows, weights = job.training, job.training.weights_or_ones(job.device)
     predicted = predict_examples(job, model, rows).predictions()[:, 0]
     [(observed, expected)] = sum_pairs(job.device, weights * rows.targets, weights * predicted)
     return replace(
-        model, correction=log(max(observed / expected, SMALLEST_MEAN)) if expected else 0.0
+        model, correction=job.objective.link.score_for(observed / expected) if expected else 0.0
     )

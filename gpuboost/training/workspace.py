@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .settings import Settings
 from ..backend import Array, Device
 from ..kernels import layout
 from ..kernels.device import whole
@@ -28,30 +29,30 @@ class Features(NamedTuple):
     constraints: Constraints
 
 
-def plan_columns(parameters: Any, n_columns: int) -> ColumnSample:
+def plan_columns(settings: Settings, n_columns: int) -> ColumnSample:
     """Without its array."""
 
     def share(fraction: float, count: int) -> int:
         return max(int(fraction * count + 1e-9), 1)  # 0.29 of 100 is 29
 
-    per_tree = share(parameters.colsample_bytree, n_columns)
-    per_level = share(parameters.colsample_bylevel, per_tree)
-    per_node = share(parameters.colsample_bynode, per_level)
+    per_tree = share(settings.colsample_bytree, n_columns)
+    per_level = share(settings.colsample_bylevel, per_tree)
+    per_node = share(settings.colsample_bynode, per_level)
     return ColumnSample(None, n_columns, per_tree, per_level, per_node)
 
 
 def plan_limits(
-    device: Device, parameters: Any, n_sampled: int, n_bins: int, summed: Cells
+    device: Device, settings: Settings, n_sampled: int, n_bins: int, summed: Cells
 ) -> Limits:
     """The order of growth matters only when `max_leaves` can cut a tree short."""
     tuning = device.tuning
-    max_depth = int(parameters.max_depth) or MAX_LEAVES
+    max_depth = settings.max_depth or MAX_LEAVES
     possible_leaves = min(1 << min(max_depth, 32), n_sampled)
-    max_leaves = min(int(parameters.max_leaves) or MAX_LEAVES, possible_leaves)
+    max_leaves = min(settings.max_leaves or MAX_LEAVES, possible_leaves)
     if max_leaves == possible_leaves:
         order = layout.DEPTH_FIRST
     else:
-        order = layout.BEST_FIRST if parameters.grow_policy == "lossguide" else layout.BREADTH_FIRST
+        order = layout.BEST_FIRST if settings.grow_policy == "lossguide" else layout.BREADTH_FIRST
 
     affordable = tuning.histogram_bytes // (n_bins * BYTES_PER_BIN)
     widest = max(min(1 << max(min(max_depth, 32) - 2, 0), max_leaves), 1)  # parents with histograms

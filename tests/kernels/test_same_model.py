@@ -7,7 +7,7 @@ import pytest
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, backend
 from gpuboost.kernels.cpu.device import CpuDevice
-from gpuboost.training import booster
+from gpuboost.training import grower
 from tests.support.outcomes import outcome, random_case
 from tests.support.tables import make_rows
 
@@ -73,7 +73,7 @@ def test_batches_and_histogram_memory_do_not_matter(shape, tuning):
     expected = outcome(*case)
     with tuned(**tuning):
         assert outcome(*case) == expected
-    with mock.patch.object(booster, "MOST_RECORDED_STEPS", 0):
+    with mock.patch.object(grower, "MOST_RECORDED_STEPS", 0):
         assert outcome(*case) == expected
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import elementary
-from ..kernels.formulas import elementary as formulas
-from ..kernels.formulas import losses, offered
-from ..kernels.linking import Function, Namespace
-from .losses import MULTICLASS, Objective
+from ... import elementary
+from ...kernels.formulas import elementary as formulas
+from ...kernels.formulas import losses, offered
+from ...kernels.linking import Function, Namespace
+from .base import Custom, Objective
 
 _COMPILED = {elementary.exp: formulas.exp, elementary.log: formulas.logarithm}
 
@@ -103,11 +103,11 @@ def _attributes(code: CodeType, owner: str) -> list[str]:
 def with_custom_loss(base: Objective, loss: Function) -> Objective:
     """The user's derivatives, with the link and metrics of the task's default loss."""
     if not isinstance(loss, ScalarLoss):
-        return replace(base, derivatives=losses.given_derivatives, on_arrays=loss, is_custom=True)
-    if base.task == MULTICLASS:
+        return replace(base, custom=Custom(losses.given_derivatives, on_arrays=loss))
+    if base.link.is_joint:
         raise ValueError(
             "A scalar loss sees one score, but these classes have a score each. Pass a function "
             "of arrays, (y, scores) -> (gradients, hessians)."
         )
     swaps = ((losses.user_loss, _snapshot(loss.function)),)
-    return replace(base, derivatives=losses.user_derivatives, swaps=swaps, is_custom=True)
+    return replace(base, custom=Custom(losses.user_derivatives, swaps))
