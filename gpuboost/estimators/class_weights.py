@@ -12,7 +12,11 @@ from ..training.parameters import Parameters
 
 
 def class_factors(
-    parameters: Parameters, objective: Objective, targets: Array, weights: Array | None, device: Device
+    parameters: Parameters,
+    objective: Objective,
+    targets: Array,
+    weights: Array | None,
+    device: Device,
 ) -> np.ndarray | None:
     """For each class, from the training rows; None if nothing asks for them."""
     request, has_two = parameters.class_weight, objective.n_predicted > objective.n_outputs

@@ -8,14 +8,14 @@ from sklearn.base import ClassifierMixin
 
 from ..arrays import array_module, beside, to_host
 from ..backend import Array, Device
-from ..data.targets import find_classes, read_labels
 from ..data.examples import Given
+from ..data.targets import find_classes, read_labels
 from ..inference.prediction import Predictor
 from ..objectives.losses import OBJECTIVES, Objective
 from .base import GPUBoostEstimator
+from .documenting import documented
 from .evaluation import side_by_side
 from .habits import advising
-from .documenting import documented
 
 
 @documented

@@ -18,9 +18,16 @@ def check_continuation(job: Job, parameters: Parameters, given: Given, initial: 
         ("objective", model.objective, objective.name),
         ("number of outputs", model.n_outputs, objective.n_outputs),
         ("quantile_alpha", model.quantiles, objective.quantiles),
-        *((name, own, objective.settings.get(name)) for name, own in initial.objective.settings.items()),
+        *(
+            (name, own, objective.settings.get(name))
+            for name, own in initial.objective.settings.items()
+        ),
         ("num_parallel_tree", model.n_parallel, settings.num_parallel_tree),
-        ("number of values in a leaf", model.forest.width, settings.leaf_width(objective.n_outputs)),
+        (
+            "number of values in a leaf",
+            model.forest.width,
+            settings.leaf_width(objective.n_outputs),
+        ),
     ):
         if old != new:
             raise ValueError(f"init_model's {name} is {old!r}, but this fit's is {new!r}.")

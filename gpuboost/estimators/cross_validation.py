@@ -73,9 +73,9 @@ def cv(
     with prepared_job(estimator, X, given, [], holds_out=True) as (job, as_state):
         device, settings, splits = job.device, job.settings, _splits(job, cv, groups)
         jobs = [fold_job(job, device.put(a), device.put(b), "test") for a, b in splits]
-        plan = Plan(settings.n_estimators, settings.early_stopping_rounds)
-        if settings.n_estimators is None:
-            plan = Plan(MOST_ROUNDS, settings.patience)
+        plan = Plan(MOST_ROUNDS, settings.patience)
+        if settings.n_estimators is not None:
+            plan = Plan(settings.n_estimators, settings.early_stopping_rounds)
         sessions, monitor, by_round = run_rounds(jobs, plan)
 
         counts = np.zeros((job.training.cells.n_rows, 1))

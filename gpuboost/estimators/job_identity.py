@@ -120,7 +120,13 @@ class JobIdentity:
         ]
         facts = [
             self._parameters,
-            [job.seed, objective.name, bool(objective.custom), objective.settings, objective.quantiles],
+            [
+                job.seed,
+                objective.name,
+                bool(objective.custom),
+                objective.settings,
+                objective.quantiles,
+            ],
             job.initial and job.initial.model.fingerprint(),
             [schema.column_digest(at) for at in schema.special],
             [None if each is None else each.shape for each in arrays],

@@ -48,8 +48,12 @@ def _jobs() -> Iterator[tuple[Any, Any, Any, dict[str, Any]]]:
     for subsample, by_node, by_tree, levels, rising in product(
         [1, 0.5], [1, 0.5], [1, 0.5], [None, [1], [0, 1]], [None, {2: 1}]
     ):
-        shares = {"subsample": subsample, "colsample_bynode": by_node, "colsample_bytree": by_tree}
-        rules = {"categorical_features": levels, "monotone_constraints": rising}
+        shares: dict[str, Any] = {
+            "subsample": subsample,
+            "colsample_bynode": by_node,
+            "colsample_bytree": by_tree,
+        }
+        rules: dict[str, Any] = {"categorical_features": levels, "monotone_constraints": rising}
         yield GPUBoostRegressor(**shares, **rules), X.astype(np.float32), y, {}
     for levels in [1], [0, 1]:
         yield GPUBoostClassifier(categorical_features=levels), X, y, {}

@@ -70,7 +70,11 @@ class _Training(NamedTuple):
 
 
 def _read_training(
-    estimator: "GPUBoostEstimator", given: Given, n_rows: int, initial: Fitted | None, device: Device
+    estimator: "GPUBoostEstimator",
+    given: Given,
+    n_rows: int,
+    initial: Fitted | None,
+    device: Device,
 ) -> _Training:
     weights = read_weights(given.sample_weight, n_rows, device)
     n_columns = reading.count_columns(given.y, n_rows)
@@ -86,7 +90,9 @@ def _read_training(
     return _Training(given, objective, fields.weighed(factors, device), factors)
 
 
-def binned_for(estimator: "GPUBoostEstimator", table: Table, given: Given, **options: Any) -> Dataset:
+def binned_for(
+    estimator: "GPUBoostEstimator", table: Table, given: Given, **options: Any
+) -> Dataset:
     """A dataset with the bins that the estimator would give the table, class weights and all."""
     weights = given.sample_weight
     if estimator.class_weight is not None or estimator.scale_pos_weight is not None:
@@ -127,7 +133,9 @@ def _find_schema(
     return schema
 
 
-def _training_rows(table: Table | Dataset, schema: Schema, fields: Fields, device: Device) -> Examples:
+def _training_rows(
+    table: Table | Dataset, schema: Schema, fields: Fields, device: Device
+) -> Examples:
     """Where these are the bins that trees will read, binning may write both of their layouts."""
     numbering = table.numbering(device)
     is_final = not (isinstance(table, Dataset | SparseTable) or schema.many_levels)
@@ -159,13 +167,13 @@ def _check_metrics_take_weights(request: Any, judged: Sequence[tuple[Any, Given]
                 )
 
 
-def _direction(parameters: Parameters, objective: Objective, rows: Examples, device: Device) -> bool:
+def _direction(
+    parameters: Parameters, objective: Objective, rows: Examples, device: Device
+) -> bool:
     """It need not be known unless it stops the fit."""
     choose_metrics(parameters.eval_metric, objective)
     try:
-        return is_higher_better(
-            parameters.eval_metric, objective, rows, device
-        )
+        return is_higher_better(parameters.eval_metric, objective, rows, device)
     except ValueError:
         if parameters.n_estimators is None or parameters.early_stopping_rounds:
             raise

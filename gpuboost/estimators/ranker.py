@@ -3,8 +3,8 @@
 from typing import Any
 
 from .base import QuantityEstimator
-from .evaluation import evaluate
 from .documenting import documented
+from .evaluation import evaluate
 
 
 @documented

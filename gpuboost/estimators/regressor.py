@@ -8,8 +8,8 @@ from sklearn.base import RegressorMixin
 from ..data.dataset import Dataset
 from ..data.examples import Given
 from .base import QuantityEstimator
-from .evaluation import side_by_side
 from .documenting import documented
+from .evaluation import side_by_side
 
 
 @documented

@@ -37,9 +37,7 @@ def quantity_trials(targets: np.ndarray, n_outputs: int) -> Trials:
     yield near, near + (abs(near).max() or 1.0)
 
 
-def is_higher_better(
-    request: Any, objective: "Objective", rows: Examples, device: Device
-) -> bool:
+def is_higher_better(request: Any, objective: "Objective", rows: Examples, device: Device) -> bool:
     """Of the last metric, which decides. It raises a `ValueError` if that cannot be told."""
     *_, (name, metric) = choose_metrics(request, objective).items()
     if request is None or not callable(function := listed_metrics(request)[-1]):

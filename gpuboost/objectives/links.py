@@ -39,6 +39,11 @@ LOG = Link(
 )
 LOG_ODDS = Link("sigmoid", losses.unlinked, _log_odds, 0.5, "log odds of {}")
 HALF_LOG_ODDS = Link(
-    "sigmoid", losses.doubled, lambda share: _log_odds(share) / 2, 0.5, "half the log odds of {}", 2.0
+    "sigmoid",
+    losses.doubled,
+    lambda share: _log_odds(share) / 2,
+    0.5,
+    "half the log odds of {}",
+    2.0,
 )
 SOFTMAX = Link("softmax", losses.unlinked, lambda share: log(max(share, SMALLEST_SHARE)), 0.0)

@@ -208,23 +208,23 @@ FOR_LABELS = _named(
     *_AREAS,
 )
 FOR_QUANTITIES = _named(
-        ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
-        ("squared_error", _mean_of(metrics.squared_error)),
-        ("mae absolute_error", _mean_of(metrics.absolute_error)),
-        ("quantile", _mean_of(metrics.pinball_loss)),
-        ("huber", _mean_of(metrics.huber_loss)),
-        ("mphe", _mean_of(metrics.pseudo_huber_loss)),
-        ("poisson-deviance", _mean_of(metrics.tweedie_deviance, power=1.0)),
-        ("gamma-deviance", _mean_of(metrics.tweedie_deviance, power=2.0)),
-        ("tweedie-deviance", _mean_of(metrics.tweedie_deviance)),
-        ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
-        ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
-        ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
+    ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
+    ("squared_error", _mean_of(metrics.squared_error)),
+    ("mae absolute_error", _mean_of(metrics.absolute_error)),
+    ("quantile", _mean_of(metrics.pinball_loss)),
+    ("huber", _mean_of(metrics.huber_loss)),
+    ("mphe", _mean_of(metrics.pseudo_huber_loss)),
+    ("poisson-deviance", _mean_of(metrics.tweedie_deviance, power=1.0)),
+    ("gamma-deviance", _mean_of(metrics.tweedie_deviance, power=2.0)),
+    ("tweedie-deviance", _mean_of(metrics.tweedie_deviance)),
+    ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
+    ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
+    ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
 )
 FOR_CLASSES = _named(
-        ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
-        ("merror error", _mean_of(metrics.softmax_error)),
-        *_AREAS,
+    ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
+    ("merror error", _mean_of(metrics.softmax_error)),
+    *_AREAS,
 )
 FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}

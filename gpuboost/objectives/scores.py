@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 
 def read_offsets(
-    given: Given, n_rows: int, objective: "Objective", n_outputs: int, device: Device, training: bool
+    given: Given,
+    n_rows: int,
+    objective: "Objective",
+    n_outputs: int,
+    device: Device,
+    training: bool,
 ) -> tuple[Array | None, Array | None]:
     """The exposure and the base margin."""
     if given.exposure is not None and not objective.takes_exposure:

@@ -22,7 +22,7 @@ from .labels import (
     output_names,
     score_name,
     shorten,
-    shorten_all
+    shorten_all,
 )
 from .sample import ShownRows, open_raw
 

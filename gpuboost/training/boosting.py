@@ -69,5 +69,7 @@ class Booster:
         source = self._source
         if self._n_parallel > 1:
             live = self._training.rows.scores
-            source.device.over_items(sums.copy_values, live.size, live, source.rows.scores, live.size)
+            source.device.over_items(
+                sums.copy_values, live.size, live, source.rows.scores, live.size
+            )
         source.objective.launch_preparation(source)

@@ -50,7 +50,7 @@ def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaul
 def settle(
     parameters: Parameters, objective: Objective, facts: Facts, inherited: Mapping[str, float | str]
 ) -> tuple[Settings, Defaults]:
-    """The settings, and those that were chosen. `inherited` is what a continued model had chosen."""
+    """The settings, and those that were chosen. `inherited` has a continued model's choices."""
     chosen = _PLAIN | objective.plain_defaults(facts)
     if parameters.n_estimators is None and not inherited:
         chosen |= _tuned(parameters, objective, facts)

@@ -27,7 +27,8 @@ class Gradients:
         first, second = (grower.room.empty(rows.n_rows, "float64") if keeps else None for _ in "gh")
         self.pairs = Pairs(first, second, grower.largest)
         self._loss = Loss(rows, weights, settings.leaf_method == "newton", grower.clock)
-        self.again, self.swaps = (None, ()) if keeps else (self._loss, scores.gradient_swaps)
+        self.again = None if keeps else self._loss
+        self.swaps = () if keeps else scores.gradient_swaps
 
     def find(self) -> None:
         """Those of each tree's output, or for vector leaves one sketch of all outputs'."""

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from .settings import Settings
 from ..backend import Array, Device
 from ..data.binning import room_for_columns
 from ..data.examples import Examples
@@ -47,6 +46,7 @@ from ..kernels.portable import (
 from ..kernels.scalars import divide_up
 from . import exchange, workspace
 from .sampler import Sampler
+from .settings import Settings
 
 # At or below this share of columns, copying a tree's columns costs less than summing them all.
 GATHER_SHARE = 0.5
@@ -165,9 +165,7 @@ class Grower:
             frontier.start_tree, self.growth, self.limits, *clocks, self.largest
         )
 
-    def grow_roots(
-        self, pairs: Pairs, loss: Loss | None, swaps: Swaps
-    ) -> None:
+    def grow_roots(self, pairs: Pairs, loss: Loss | None, swaps: Swaps) -> None:
         """With a `loss`, whose formulas `swaps` name, the pairs are computed and not read."""
         device, sampler, clock, columns = (
             self._device,

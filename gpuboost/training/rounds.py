@@ -97,9 +97,7 @@ def _choose_rounds(job: Job, resumed: Outcome | None) -> Plan:
     trials = trial_jobs(job)
     if not trials:
         return Plan(ROUNDS_WITHOUT_HOLDOUT, resumed=resumed)
-    monitor = run_rounds(
-        trials, Plan(MOST_ROUNDS, job.settings.patience, True, resumed)
-    ).monitor
+    monitor = run_rounds(trials, Plan(MOST_ROUNDS, job.settings.patience, True, resumed)).monitor
     monitor.history.pop(OUT_OF_BAG[0], None)  # the fit on all rows records its own
     return Plan(monitor.n_kept, trial_history=monitor.history)
 

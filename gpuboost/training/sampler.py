@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .settings import Settings
 from ..arrays import as_array, to_host
 from ..backend import Array, Device
 from ..data.sums import PairSums
@@ -13,6 +12,7 @@ from ..kernels.peers import SUM
 from ..kernels.portable import by_gradient, gradients, sampling
 from ..kernels.scalars import divide_up
 from ..objectives.scores import Scores
+from .settings import Settings
 
 MASK_BYTES = 1 << 24  # samples that a seed alone does not give are kept up to this size
 TUNINGS = 6

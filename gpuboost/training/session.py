@@ -59,7 +59,10 @@ class Session:
         self._job, self._before = job, before
         device, settings, objective = job.device, job.settings, job.objective
         self._start = (
- before.model.start if before else objective.start(device, job.training, settings.base_score))
+            before.model.start
+            if before
+            else objective.start(device, job.training, settings.base_score)
+        )
         self._statistics, training, closed = _statistics(job, self._start, before)
         sets = [
             training,

@@ -1,11 +1,10 @@
 """Sizing and allocating what a tree needs while it grows."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .settings import Settings
 from ..backend import Array, Device
 from ..kernels import layout
 from ..kernels.device import whole
@@ -16,6 +15,7 @@ from ..kernels.scalars import divide_up
 from ..model.forest import threshold_rules
 from .constraints import Constraints
 from .parameters import MAX_LEAVES
+from .settings import Settings
 
 BYTES_PER_BIN = 16
 BYTES_PER_ROW = 48  # at most, for each tree that is growing
