@@ -107,7 +107,7 @@ def _read_config(context: click.Context, own: click.Parameter, path: Path | None
 def _parameter_advice(name: str) -> str | None:
     """What the estimators say of a name that they lack. They know other libraries' names."""
     try:
-        check_names([name], Parameters)
+        check_names([name], "", ALLOWED)
     except ValueError as error:
         advice = str(error).partition(". ")[2]
         return None if advice.startswith("It has ") else advice

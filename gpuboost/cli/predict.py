@@ -9,7 +9,6 @@ import pyarrow
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.loading import load_model
 from ..model.schema import NUMBER, TEXT, Column
-from ..objectives.losses import MULTILABEL, OBJECTIVES
 from .cells import Reading
 from .layout import Layout, Roles, expected_names
 from .letter_case import CaseWatch
@@ -25,7 +24,7 @@ class _Answers:
     def __init__(self, model: Any, layout: Layout, probabilities: bool, top_k: int | None) -> None:
         self._model, self._probabilities, self._top_k = model, probabilities, top_k
         trees = model._state.model
-        self._is_multilabel = OBJECTIVES[trees.objective].task == MULTILABEL
+        self._is_multilabel = not model._state.objective.one_class_each
         targets = model._state.target_names or layout.roles.target
         self._outputs = [f"{quantile:g}" for quantile in trees.quantiles] or list(
             targets if len(targets) == trees.n_outputs else map(str, range(trees.n_outputs))

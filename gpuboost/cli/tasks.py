@@ -7,17 +7,16 @@ import numpy as np
 import pyarrow
 
 from ..estimators.classifier import GPUBoostClassifier
+from ..estimators.loading import ESTIMATORS
 from ..estimators.ranker import GPUBoostRanker
 from ..estimators.regressor import GPUBoostRegressor
 from ..model.schema import TEXT
-from ..objectives.losses import OBJECTIVES, QUANTITY, RANKING, find_objective
+from ..objectives.losses import OBJECTIVES, find_objective
 from . import cells
 from .rows import Reader
 
 MOST_INFERRED_CLASSES = 20
 FEWEST_ROWS_A_CLASS = 5
-
-_ESTIMATORS = {QUANTITY: GPUBoostRegressor, RANKING: GPUBoostRanker}
 
 
 class Guess(NamedTuple):
@@ -33,8 +32,7 @@ def task_name(estimator: Any) -> str:
 
 def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Guess | None:
     if name := given["objective"]:
-        objective = find_objective(name, tuple(each.task for each in OBJECTIVES.values()))
-        estimator = _ESTIMATORS.get(objective.task, GPUBoostClassifier)
+        estimator = ESTIMATORS[find_objective(name, OBJECTIVES.values()).estimator]
         return Guess(estimator, f"the objective is {name}", name)
     if given["group"]:
         return Guess(GPUBoostRanker, "the rows have groups")

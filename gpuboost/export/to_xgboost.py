@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.model import Model
 from ..model.schema import TEXT, Column, Schema
-from ..objectives.losses import MULTICLASS, OBJECTIVES
+from ..objectives.losses import objective_of
 from .labels import describe, text_levels
 from .matrix import categories, matrix_nodes
 from .nodes import PlainNodes
@@ -22,19 +22,6 @@ UNSEEN_NAME = "<unseen>"  # XGBoost refuses a frame with a category that the mod
 VERSION = [3, 1, 0]  # the first to store the names of categories
 NO_PARENT = 2**31 - 1
 INT64_ARRAY = 15
-
-# For each loss, an objective with its link, and the mean at a score of 0.
-_LOGISTIC = {"name": "binary:logistic", "reg_loss_param": {}}, 0.5
-_IDENTITY = {"name": "reg:squarederror", "reg_loss_param": {}}, 0.0
-_LINKS: dict[str, tuple[dict[str, Any], float]] = {
-    "poisson": ({"name": "count:poisson", "poisson_regression_param": {}}, 1.0),
-    "gamma": ({"name": "reg:gamma", "reg_loss_param": {}}, 1.0),
-    "tweedie": ({"name": "reg:tweedie", "tweedie_regression_param": {}}, 1.0),
-    "binary_log_loss": _LOGISTIC,
-    "exponential": _LOGISTIC,
-    "multilabel_log_loss": _LOGISTIC,
-    "lambdarank": ({"name": "rank:ndcg", "lambdarank_param": {}}, 0.0),
-}
 
 
 def _floats(values: np.ndarray) -> list[float]:
@@ -74,7 +61,7 @@ def _structure(nodes: PlainNodes, span: slice, n_columns: int) -> dict[str, Any]
 def _trees(model: Model, nodes: PlainNodes) -> list[dict[str, Any]]:
     """A tree of vector leaves becomes one for each output: their format differs by release."""
     bounds, starts = strict_bounds(nodes), model.forest.starts.tolist()
-    scale = 2.0 if model.objective == "exponential" else 1.0
+    scale = objective_of(model).link.scale
     trees: list[dict[str, Any]] = []
     for span in map(slice, starts[:-1], starts[1:]):
         structure, is_leaf = (
@@ -145,11 +132,9 @@ def convert(request: Request) -> bytes:
     check_thresholds(request, nodes)
     trees = _trees(model, nodes)
     names = [_category_names(schema.column(at)) for at in range(schema.n_columns)]
-    objective, neutral = _LINKS.get(model.objective, _IDENTITY)
-    n_classes = n_outputs if OBJECTIVES[model.objective].task == MULTICLASS else 0
-    if n_classes:
-        parameters = {"num_class": str(n_classes)}
-        objective = {"name": "multi:softprob", "softmax_multiclass_param": parameters}
+    link, (name, group) = objective_of(model).link, objective_of(model).in_xgboost
+    n_classes = n_outputs if link.is_joint else 0
+    objective = {"name": name, group: {"num_class": str(n_classes)} if n_classes else {}}
     booster = {
         "gbtree_model_param": {
             "num_parallel_tree": str(model.n_parallel),
@@ -167,7 +152,7 @@ def convert(request: Request) -> bytes:
         "feature_types": ["c" if own else "float" for own in names],
         "gradient_booster": {"name": "gbtree", "model": booster},
         "learner_model_param": {
-            "base_score": json.dumps([neutral] * n_outputs, separators=(",", ":")),
+            "base_score": json.dumps([link.neutral] * n_outputs, separators=(",", ":")),
             "boost_from_average": "0",
             "num_class": str(n_classes),
             "num_feature": str(schema.n_columns),

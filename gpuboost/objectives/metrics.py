@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..backend import Array
 from ..data.sums import PairSums, sum_pairs
+from ..data.targets import refuse
 from ..kernels.formulas import metrics
 from ..kernels.layout import POWER
 from ..kernels.linking import Function
@@ -47,7 +48,7 @@ def _reader(
     return read
 
 
-def _mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
+def mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
     def attach(scores: Scores, weights: Array | None) -> Meter:
         device, rows = scores.device, scores.rows
         if power is not None:
@@ -69,6 +70,12 @@ def _mean_of(formula: Function, finish: Any = float, power: float | None = None)
         return _reader(sums, launch, scores, finish)
 
     return Metric(attach)
+
+
+def _rmsle(scores: Scores, weights: Array | None) -> Meter:
+    targets = scores.rows.targets
+    refuse(targets <= -1, targets, "y", "The metric rmsle needs targets above -1.")
+    return mean_of(metrics.squared_log_error, math.sqrt).attach(scores, weights)
 
 
 def _ndcg(cutoff: int) -> Metric:
@@ -202,28 +209,30 @@ def _named(*rows: tuple[str, Metric]) -> dict[str, Metric]:
 
 _AREAS = ("auc roc_auc", _mean_area(True)), ("aucpr average_precision", _mean_area(False))
 FOR_LABELS = _named(
-    ("logloss log_loss mlogloss", _mean_of(metrics.binary_log_loss)),
-    ("error merror", _mean_of(metrics.binary_error)),
-    ("exponential", _mean_of(metrics.exponential_loss)),
+    ("logloss log_loss mlogloss", mean_of(metrics.binary_log_loss)),
+    ("error merror", mean_of(metrics.binary_error)),
+    ("exponential", mean_of(metrics.exponential_loss)),
     *_AREAS,
 )
 FOR_QUANTITIES = _named(
-    ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
-    ("squared_error", _mean_of(metrics.squared_error)),
-    ("mae absolute_error", _mean_of(metrics.absolute_error)),
-    ("quantile", _mean_of(metrics.pinball_loss)),
-    ("huber", _mean_of(metrics.huber_loss)),
-    ("mphe", _mean_of(metrics.pseudo_huber_loss)),
-    ("poisson-deviance", _mean_of(metrics.tweedie_deviance, power=1.0)),
-    ("gamma-deviance", _mean_of(metrics.tweedie_deviance, power=2.0)),
-    ("tweedie-deviance", _mean_of(metrics.tweedie_deviance)),
-    ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
-    ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
-    ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
+    ("rmse", mean_of(metrics.squared_error, math.sqrt)),
+    ("squared_error", mean_of(metrics.squared_error)),
+    ("mae absolute_error", mean_of(metrics.absolute_error)),
+    ("mape", mean_of(metrics.relative_error)),
+    ("rmsle", Metric(_rmsle)),
+    ("quantile", mean_of(metrics.pinball_loss)),
+    ("huber", mean_of(metrics.huber_loss)),
+    ("mphe", mean_of(metrics.pseudo_huber_loss)),
+    ("poisson-deviance", mean_of(metrics.tweedie_deviance, power=1.0)),
+    ("gamma-deviance", mean_of(metrics.tweedie_deviance, power=2.0)),
+    ("tweedie-deviance", mean_of(metrics.tweedie_deviance)),
+    ("poisson-nloglik", mean_of(metrics.poisson_nll, power=1.0)),
+    ("gamma-nloglik", mean_of(metrics.tweedie_nll, power=2.0)),
+    ("tweedie-nloglik", mean_of(metrics.tweedie_nll)),
 )
 FOR_CLASSES = _named(
-    ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
-    ("merror error", _mean_of(metrics.softmax_error)),
+    ("mlogloss log_loss logloss", mean_of(metrics.softmax_log_loss)),
+    ("merror error", mean_of(metrics.softmax_error)),
     *_AREAS,
 )
 FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
@@ -243,7 +252,7 @@ def _find(request: Any, objective: "Objective") -> Metric:
         return _ndcg(min(int(number), LARGEST_QUERY))
     is_power = number.replace(".", "", 1).isdecimal() and 1 <= float(number) <= 2
     if name in known and name in _WITH_POWER and is_power:
-        return _mean_of(_WITH_POWER[name], power=float(number))
+        return mean_of(_WITH_POWER[name], power=float(number))
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 

@@ -11,7 +11,6 @@ from ..data.examples import Given
 from ..data.unseen import UnseenLevelsWarning
 from ..estimators.base import GPUBoostEstimator
 from ..model.schema import DURATION, TIME, TIMESTAMP, positions_of
-from ..objectives.losses import QUANTITY, RANKING
 from .canvas import (
     COLOURS,
     GREY,
@@ -24,7 +23,7 @@ from .canvas import (
     open_list,
 )
 from .contributions import largest
-from .labels import column_names, find_output, fit, output_label, output_names, shorten, task_of
+from .labels import column_names, find_output, fit, output_label, output_names, shorten
 from .sample import ShownRows
 
 _UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
@@ -108,9 +107,9 @@ def _draw_curves(
 
 
 def _prediction_name(model: GPUBoostEstimator, outputs: np.ndarray) -> str:
-    task, fitted = task_of(model), model._state.model
-    noun = {QUANTITY: "prediction", RANKING: "score"}.get(task, "probability")
-    if len(outputs) == 1 and (noun == "probability" or fitted.n_outputs > 1):
+    objective = model._state.objective
+    noun = objective.prediction_noun
+    if len(outputs) == 1 and (objective.classes is not None or objective.n_outputs > 1):
         return f"Mean {noun} of {output_label(model, outputs[0])}"
     return f"Mean {noun}"
 

@@ -11,7 +11,7 @@ from gpuboost.data.binning import bin_table
 from gpuboost.data.examples import Examples
 from gpuboost.data.survey import survey
 from gpuboost.data.tables import open_table
-from gpuboost.objectives.losses import SQUARED_ERROR
+from gpuboost.objectives.losses.quantities import SquaredError
 from gpuboost.training.statistics import SMOOTHING_ROWS, learn_statistics
 
 STUMP = {"n_estimators": 1, "learning_rate": 1, "reg_lambda": 0, "max_depth": 1}
@@ -115,7 +115,7 @@ def learn(codes, y, weights, device):
         rows = Examples(
             *bin_table(table, schema, place), table.numbering(place), place.put(y), weights
         )
-        statistics, rows = learn_statistics(place, rows, SQUARED_ERROR, np.zeros(1), 256, 0)
+        statistics, rows = learn_statistics(place, rows, SquaredError(), np.zeros(1), 256, 0)
         bins = place.get(rows.cells.values)[:, 1]
     return statistics.tables[0], statistics.cuts.upper_edges(np.zeros(len(y), int), bins)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...model.model import Model
-from . import amounts, classes, quantities, ranks
+from . import amounts, classes, quantities, ranks, shares
 from .base import Objective
 from .custom import with_custom_loss
 
@@ -24,6 +24,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
         amounts.Poisson,
         amounts.Gamma,
         amounts.Tweedie,
+        shares.Logistic,
         classes.BinaryLogLoss,
         classes.Exponential,
         classes.SoftmaxLogLoss,
