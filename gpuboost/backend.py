@@ -27,6 +27,8 @@ __all__ = ["Array", "Device"]  # the interface is defined with the kernels
 # With device="auto", a host table of fewer cells than this stays on the CPU.
 SMALLEST_GPU_TABLE = 2_000_000
 
+ONE_THREAD: Device = CpuDevice(1)  # for work so small that choosing a device would show
+
 _INSTALL = (
     "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]' if `nvidia-smi` "
     "shows CUDA 12. Or pass device='cpu', which builds the same model."
@@ -57,6 +59,13 @@ def count_threads(n_jobs: int | None) -> int:
     return int(max(cores + 1 + n_jobs, 1) if n_jobs < 0 else min(n_jobs, cores))
 
 
+def check_toolchain() -> None:
+    """Raise ImportError unless CUDA kernels can be compiled here. That needs no card."""
+    from .kernels.cuda import compiler
+
+    compiler.check_toolchain()
+
+
 def open_gpu(ordinal: int) -> "CudaDevice":
     try:
         import cupy
@@ -72,9 +81,8 @@ def open_gpu(ordinal: int) -> "CudaDevice":
     if ordinal >= n_cards:
         raise NoUsableGPUError(f"There is no cuda:{ordinal}: this process sees {n_cards} card(s).")
     try:
-        from .kernels.cuda import compiler, device
-
-        compiler.check_toolchain()
+        check_toolchain()
+        from .kernels.cuda import device
     except ImportError as error:
         raise NoUsableGPUError(f"A GPU needs numba-cuda, but: {error}. {_INSTALL}") from error
     try:

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .ensemble import Ensemble, Walker
 from .layout import Cells, CutTable, Each, Growth, Limits, Summing, Trees
 from .linking import Kernel, Signature, Swaps, Variant, flatten, has_copies
 from .peers import Peers
+from .scalars import divide_up
 
 Array = Any  # of NumPy on the CPU, of CuPy on a GPU
 Corner = tuple[int, int]  # a first row and column
@@ -77,8 +79,10 @@ class Device(ABC):
     name: str
     xp: Any  # the array module
     tuning: Tuning
+    n_threads = 1  # of the host
     peers = Peers()
     keeps_constants = False  # whether `put_constant` leaves arrays on the device
+    replays_on_host = False  # whether recorded launches may read and write the host's arrays
     _n_side_by_side = 0
     _recording: list[Launch | Callable[[], None]] | None = None
 
@@ -119,6 +123,13 @@ class Device(ABC):
     def aligned(self, size: int, dtype: str) -> Array:
         """An uninitialised array that starts on a cache line."""
         return self.xp.empty(size, dtype)
+
+    def empty_columns(self, n_rows: int, n_columns: int) -> Cells:
+        """Room for a column-major table of bins."""
+        # An odd multiple, so that the same rows of different columns do not crowd one cache set.
+        alignment = self.tuning.column_alignment
+        stride = (divide_up(n_rows, alignment) | 1) * alignment
+        return Cells(self.aligned(n_columns * stride, "uint8"), n_rows, n_columns, 1, stride)
 
     @abstractmethod
     def get(self, array: Array) -> np.ndarray:
@@ -171,11 +182,16 @@ class Device(ABC):
         `swaps` name the loss that `summing` computes, if it has one.
         """
 
+    def walker(self, ensemble: Ensemble, cells: Cells) -> Walker:
+        """Trees made ready for these rows, to be added in the way that is quickest here."""
+        return Walker(self, ensemble, cells)
+
     @abstractmethod
     def add_trees(self, cells: Cells, trees: Trees, first: int, last: int, out: Array) -> None:
-        """Add a range of trees to output-major scores, in order."""
+        """One pass of a `Walker`: every row follows each of these trees from root to leaf."""
 
-    def pack(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    @staticmethod
+    def pack(trees: Trees) -> tuple[np.ndarray, np.ndarray] | None:
         """The nodes and words of a `Packed`, if `add_trees` has a use for one on dense rows."""
         return None
 

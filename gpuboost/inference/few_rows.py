@@ -1,17 +1,16 @@
-"""A short way through a model for a few rows, as a server gets them: launches recorded once."""
+"""A `Predictor`'s launches recorded once, and replayed for a few rows as a server gets them."""
 
-import weakref
+from copy import copy
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..backend import Device
 from ..data.binning import bin_block, empty_cells
-from ..kernels.cpu.device import CpuDevice
-from ..kernels.cpu.walk import score_row
+from ..kernels.device import Tuning
 from ..model.model import Model
 from ..objectives.scores import predictions
 from .prediction import Predictor, objective_of
-from .trees import trees_on
 
 # Above these, launching anew costs little beside the work.
 MOST_ROWS, MOST_NUMBERS = 2048, 1 << 16
@@ -21,21 +20,17 @@ SIZE_BITS = 3  # sizes are rounded up to so many leading bits, so that there are
 class _Scorer:
     """Launches recorded on buffers of its own, for one thread at a time."""
 
-    def __init__(self, model: Model, n_rows: int, n_threads: int) -> None:
+    def __init__(self, model: Model, n_rows: int, device: Device) -> None:
         self._start, self._correction = model.start[:, None], model.correction
         self._features = np.zeros((n_rows, len(model.cuts.counts)))
         self._scores = np.empty((model.n_outputs, n_rows))
-        device = CpuDevice(n_threads)
+        device = copy(device)  # other threads may be using it
         self._run = device.record(lambda: self._launch(model, device))
 
     def _launch(self, model: Model, device: Device) -> None:
         cells, scores = empty_cells(device, *self._features.shape), self._scores
         bin_block(device, self._features, model.cuts, cells, (0, 0))
-        if cells.n_rows == 1:
-            trees = trees_on(device, model), len(model.forest.sizes)
-            device.on_one_warp(score_row, cells, *trees, scores)
-        else:
-            Predictor(device, model, cells, scores).add_rounds()
+        Predictor(device, model, cells, scores).add_rounds()
         if model.correction:
             device.on_host(self._correct)
         self._predictions = predictions(device, objective_of(model), scores)
@@ -49,9 +44,7 @@ class _Scorer:
         return (self._scores.T if raw else self._predictions)[: len(features)].copy()
 
 
-_idle: "weakref.WeakKeyDictionary[Model, dict[tuple[int, int], list[_Scorer]]]" = (
-    weakref.WeakKeyDictionary()
-)
+_idle: WeakKeyDictionary[Model, dict[tuple[int, Tuning], list[_Scorer]]] = WeakKeyDictionary()
 
 
 def most_rows(model: Model) -> int:
@@ -60,14 +53,14 @@ def most_rows(model: Model) -> int:
     return 0 if len(model.quantiles) > 1 else min(max(fitting, 1), MOST_ROWS)
 
 
-def score_few_rows(model: Model, features: np.ndarray, n_threads: int, raw: bool) -> np.ndarray:
+def score_few_rows(model: Model, features: np.ndarray, device: Device, raw: bool) -> np.ndarray:
     step = 1 << max(len(features).bit_length() - SIZE_BITS, 0)
     size = len(features) + -len(features) % step
-    idle = _idle.setdefault(model, {}).setdefault((size, n_threads), [])
+    idle = _idle.setdefault(model, {}).setdefault((size, device.tuning), [])
     try:
         scorer = idle.pop()
     except IndexError:
-        scorer = _Scorer(model, size, n_threads)
+        scorer = _Scorer(model, size, device)
     result = scorer.score(features, raw)
     idle.append(scorer)
     return result

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import to_host
-from ..backend import Array, Device, choose_device, gpu_if_usable
+from ..backend import ONE_THREAD, Array, Device, choose_device, gpu_if_usable
 from ..data.binning import Codes, add_statistics
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
 from ..data.targets import read_column
 from ..data.unseen import warn_of_unseen
-from ..kernels.cpu.device import CpuDevice
 from ..kernels.layout import Cells
 from ..model.model import Model
 from ..model.schema import Schema
@@ -27,8 +26,6 @@ from .shap import shap_values
 CHUNK_BYTES = 1 << 28
 # Host rows go to a GPU when rows times trees, or rows times nodes for SHAP, come to this much.
 SMALLEST_GPU_WORK = 500_000_000
-
-_ALONE = CpuDevice(1)
 
 Reader = Callable[[Predictor, Array | None], Array]
 
@@ -95,23 +92,31 @@ class Scoring(NamedTuple):
                 out[rows] = result
         return out
 
+    def _replayed(self, X: Any, given: Given, raw: bool) -> np.ndarray | None:
+        """The result by recorded launches, if the rows are few and plain enough."""
+        model = self.model
+        features = read_few_rows(X, model, most_rows(model)) if given.base_margin is None else None
+        if features is None:
+            return None
+        n_rows = len(features)
+        device = self._device(None, n_rows * len(model.forest.sizes)) if n_rows > 1 else ONE_THREAD
+        if not device.replays_on_host:
+            return None
+        result = score_few_rows(model, features, device, raw)
+        if raw or given.exposure is None:
+            return result
+        exposure: Array = self._offsets(given, n_rows, device)[0]
+        return result * exposure[:, None]
+
     def _scores(self, X: Any, given: Given, raw: bool) -> Array:
+        if (result := self._replayed(X, given, raw)) is not None:
+            return result
+
         def read(predictor: Predictor, exposure: Array | None) -> Array:
             predictor.add_rounds()
             return predictor.raw_scores().T if raw else predictor.predictions(exposure)
 
-        model = self.model
-        features = read_few_rows(X, model, most_rows(model)) if given.base_margin is None else None
-        if features is not None:
-            n_rows = len(features)
-            device = self._device(None, n_rows * len(model.forest.sizes)) if n_rows > 1 else _ALONE
-            if type(device) is CpuDevice:
-                result = score_few_rows(model, features, device.n_threads, raw)
-                if raw or given.exposure is None:
-                    return result
-                exposure: Array = self._offsets(given, n_rows, device)[0]
-                return result * exposure[:, None]
-        return self._map(X, given, read, model.n_outputs, len(model.forest.sizes))
+        return self._map(X, given, read, self.model.n_outputs, len(self.model.forest.sizes))
 
     def raw_scores(self, X: Any, given: Given) -> Array:
         return self._scores(X, given, True)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..device import Array, Corner, Device, Launch, Tuning
+from ..ensemble import Ensemble, Walker
 from ..layout import Cells, CutTable, Growth, Limits, Summing, Trees
 from ..linking import Kernel, Swaps, Variant
 from ..portable import shap, sums
@@ -13,6 +14,7 @@ from ..scalars import divide_up
 from . import binning, histogram, partition, sweep, walk
 from .processor import CACHE_LINE
 from .programs import Program
+from .sweeping import Sweeper
 
 BLOCK_NANOSECONDS = 20_000  # less work than this is not worth handing to another thread
 BLOCKS_PER_THREAD = 4
@@ -22,6 +24,7 @@ BLOCK_CELLS = 1 << 22
 class CpuDevice(Device):
     name = "cpu"
     xp = np
+    replays_on_host = True
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
@@ -123,6 +126,9 @@ class CpuDevice(Device):
             )
         if summing:
             self.over_items(Variant(sums.sum_groups, swaps), cells.n_rows, summing, out, cost=2)
+
+    def walker(self, ensemble: Ensemble, cells: Cells) -> Walker:
+        return Sweeper(self, ensemble, cells)
 
     def add_trees(self, cells: Cells, trees: Trees, first: int, last: int, out: Array) -> None:
         n_groups, cost = divide_up(cells.n_rows, walk.GROUP), 50 * (last - first)

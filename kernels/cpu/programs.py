@@ -32,7 +32,7 @@ def _pack(leaves: list[Any]) -> Any:
     return (ctypes.c_int64 * len(leaves))(*map(_word, leaves))
 
 
-class _Call:
+class Call:
     """A kernel of one block, with its arguments."""
 
     def __init__(self, function: Function, *arguments: Any) -> None:
@@ -51,11 +51,11 @@ class _Pool:
     """
 
     def __init__(self) -> None:
-        self._calls: SimpleQueue[_Call] = SimpleQueue()
+        self._calls: SimpleQueue[Call] = SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._unstarted = threading.Semaphore(os.cpu_count() or 1)
 
-    def submit(self, call: _Call) -> None:
+    def submit(self, call: Call) -> None:
         self._calls.put(call)
         if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
             with suppress(RuntimeError):  # no thread can start, as while Python exits
@@ -77,12 +77,12 @@ class _Crew:
 
     def __init__(self) -> None:
         self._board = board = np.zeros(scheduler.BOARD_SIZE, np.int64)
-        self._lead = _Call(scheduler.lead, board, 0, board)
+        self._lead = Call(scheduler.lead, board, 0, board)
         self._n_invited = 0
 
     def run(self, table: Any, n_helpers: int) -> None:
         for _ in range(n_helpers - self._n_invited + int(self._board[scheduler.N_GONE])):
-            _helper_pool(os.getpid()).submit(_Call(scheduler.assist, self._board))
+            _helper_pool(os.getpid()).submit(Call(scheduler.assist, self._board))
             self._n_invited += 1
         self._lead.words[:2] = ctypes.addressof(table), len(table) // scheduler.LAUNCH_SIZE
         self._lead()

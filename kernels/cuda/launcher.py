@@ -149,8 +149,9 @@ class Launcher(Device, ABC):
             BLOCK_SIZE,
         )
 
-    def pack(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        return walk.pack(links)
+    @staticmethod
+    def pack(trees: Trees) -> tuple[np.ndarray, np.ndarray] | None:
+        return walk.pack(trees.links)
 
     def add_trees(self, cells: Cells, trees: Trees, first: int, last: int, out: Array) -> None:
         """A block takes fewer rows where that many do not fit, or would leave processors idle."""

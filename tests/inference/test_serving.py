@@ -16,7 +16,9 @@ import pytest
 from scipy import sparse
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
-from gpuboost.inference import few_rows, prediction, scoring, sweeping
+from gpuboost.inference import few_rows, scoring
+from gpuboost.kernels.cpu import sweeping
+from gpuboost.kernels.cpu.device import CpuDevice
 from tests.support.tables import make_frame, make_rows, raw_scores
 
 FRAME, Y = make_frame(2500)
@@ -51,7 +53,7 @@ def test_sweeping_a_sparse_table_equals_walking_a_dense_one(depth, monkeypatch):
         patch.setattr(sweeping, "FEWEST_ROWS", 10**9)
         expected = list(model.staged_predict_proba(table))
     monkeypatch.setattr(sweeping, "SPREAD_BYTES", 1)
-    monkeypatch.setattr(prediction, "passes", None)  # so nothing is walked
+    monkeypatch.setattr(CpuDevice, "add_trees", None)  # so nothing is walked
     assert np.array_equal(list(model.staged_predict_proba(sparse.csr_array(table))), expected)
     assert np.array_equal(model.predict_proba(sparse.csr_array(table)), expected[-1])
 
@@ -176,6 +178,14 @@ def test_exposure_may_be_one_number_and_takes_the_short_way(monkeypatch):
 def test_a_servers_mistakes_name_the_way_out(timed, row, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         timed[0].predict(row, **options)
+
+
+@pytest.mark.parametrize("table", [X, sparse.csr_array(X * (X > 0))], ids=["dense", "sparse"])
+def test_a_lone_row_has_the_stages_that_it_has_among_many(table):
+    model = GPUBoostClassifier(n_estimators=4, max_depth=3).fit(table, CLASSES)
+    expected = [stage[7:8] for stage in model.staged_predict_proba(table)]
+    assert np.array_equal(list(model.staged_predict_proba(table[7:8])), expected)
+    assert np.array_equal(model.predict_proba(table[7:8]), expected[-1])
 
 
 def test_a_model_that_scored_one_row_can_be_freed():
