@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from .. import __version__
-from ..backend import NoUsableGPUError, count_threads, open_gpu
+from ..backend import NoUsableGPUError, check_toolchain, count_threads, open_gpu
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.regressor import GPUBoostRegressor
 from ..kernels.cache import cache_folder
@@ -75,8 +75,6 @@ def _cache() -> Finding:
 
 def _toolkit() -> Finding:
     try:
-        from ..kernels.cuda.compiler import check_toolchain
-
         check_toolchain()
     except ImportError as error:
         return Finding("toolkit", f"none: {_one_line(error)}", f"A GPU needs it. {_INSTALL}")

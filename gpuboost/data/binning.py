@@ -38,24 +38,11 @@ def widened(cells: Cells, n_extra: int, device: Device) -> Cells:
     return wider
 
 
-def empty_columns(device: Device, n_rows: int, n_columns: int) -> Cells:
-    # An odd multiple, so that the same rows of different columns do not crowd one cache set.
-    alignment = device.tuning.column_alignment
-    stride = (divide_up(n_rows, alignment) | 1) * alignment
-    return Cells(device.aligned(n_columns * stride, "uint8"), n_rows, n_columns, 1, stride)
-
-
 def room_for_columns(device: Device, n_rows: int, n_columns: int) -> Cells | None:
     """Room for a column-major copy, which quickens partitions and walks, if it is worth it."""
     if n_columns > device.tuning.widest_column_copy or not device.has_room(n_rows * n_columns):
         return None
-    return empty_columns(device, n_rows, n_columns)
-
-
-def by_column(cells: Cells, device: Device) -> Cells:
-    copy = empty_columns(device, cells.n_rows, cells.n_columns)
-    device.transpose(cells, copy)
-    return copy
+    return device.empty_columns(n_rows, n_columns)
 
 
 def _cut_table(cuts: Cuts, device: Device, dtype: Any) -> CutTable:
