@@ -24,10 +24,32 @@ def _apply(function: Function, values: Any) -> Any:
 
 
 def exp(values: Any) -> Any:
-    """e to the power of a number or an array. Powers are clipped to [-708, 709]."""
+    """e to the power of a number or an array, with the same bits on every device.
+
+    Parameters
+    ----------
+    values : float or array
+        The powers, which are clipped to [-708, 709].
+
+    Returns
+    -------
+    float or array
+        In float64, on the device that holds `values`.
+    """
     return _apply(elementary.exp, values)
 
 
 def log(values: Any) -> Any:
-    """The natural logarithm of a number or an array."""
+    """The natural logarithm of a number or an array, with the same bits on every device.
+
+    Parameters
+    ----------
+    values : float or array
+        Positive numbers.
+
+    Returns
+    -------
+    float or array
+        In float64, on the device that holds `values`.
+    """
     return _apply(elementary.logarithm, values)
