@@ -5,17 +5,20 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..backend import Array
 from ..data.sums import PairSums, sum_pairs
+from ..data.targets import refuse
 from ..kernels.formulas import metrics
 from ..kernels.layout import POWER
 from ..kernels.linking import Function
 from ..kernels.portable import gradients
-from .losses import BINARY, MULTICLASS, MULTILABEL, QUANTITY, RANKING, Objective
-from .ranking import LARGEST_QUERY
+from .queries import LARGEST_QUERY
 from .scores import Scores, as_users_see, find_normalisers, predictions
+
+if TYPE_CHECKING:
+    from .losses import Objective
 
 Meter = Callable[[], float]
 
@@ -45,7 +48,7 @@ def _reader(
     return read
 
 
-def _mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
+def mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
     def attach(scores: Scores, weights: Array | None) -> Meter:
         device, rows = scores.device, scores.rows
         if power is not None:
@@ -53,7 +56,7 @@ def _mean_of(formula: Function, finish: Any = float, power: float | None = None)
             rows.settings[POWER] = power
         sums = PairSums(device, device.xp.empty(rows.n_rows), device.xp.empty(rows.n_rows))
         kernel = scores.kernel(gradients.compute_metric, (gradients.metric, formula))
-        n_cells = 1 if scores.objective.task == MULTICLASS else rows.n_outputs
+        n_cells = 1 if scores.objective.one_class_each else rows.n_outputs
         if formula is metrics.softmax_log_loss:
             rows = rows._replace(scratch=device.xp.empty(2 * rows.n_rows))
 
@@ -67,6 +70,12 @@ def _mean_of(formula: Function, finish: Any = float, power: float | None = None)
         return _reader(sums, launch, scores, finish)
 
     return Metric(attach)
+
+
+def _rmsle(scores: Scores, weights: Array | None) -> Meter:
+    targets = scores.rows.targets
+    refuse(targets <= -1, targets, "y", "The metric rmsle needs targets above -1.")
+    return mean_of(metrics.squared_log_error, math.sqrt).attach(scores, weights)
 
 
 def _ndcg(cutoff: int) -> Metric:
@@ -113,7 +122,7 @@ def _mean_area(roc: bool) -> Metric:
     def read(scores: Scores, weights: Array | None) -> float:
         rows, xp = scores.rows, scores.device.xp
         weights = xp.ones(rows.n_rows) if weights is None else weights
-        if scores.objective.task == MULTICLASS:
+        if scores.objective.link.is_joint:
             values = predictions(scores.device, scores.objective, rows.scores).T
             targets = (rows.targets == label for label in range(rows.n_outputs))
         else:
@@ -169,13 +178,12 @@ def takes_weights(function: Any) -> bool:
 
 
 def call_metric(
-    function: Any, task: str, targets: Array, predicted: Array, weights: Array | None
+    function: Any, objective: "Objective", targets: Array, predicted: Array, weights: Array | None
 ) -> float:
     """`function(y, predictions)`, as XGBoost calls it, with `sample_weight=` if there are any."""
-    if task == BINARY or predicted.shape[1] == 1:
-        predicted = predicted[:, -1]
+    predicted = predicted[:, -1] if objective.n_outputs == 1 else predicted
     targets = as_users_see(targets)
-    targets = targets.astype("int64") if task in (BINARY, MULTICLASS) else targets
+    targets = targets.astype("int64") if objective.one_class_each else targets
     if weights is not None and takes_weights(function):
         return float(function(targets, predicted, sample_weight=weights.copy()))
     return float(function(targets, predicted))
@@ -186,7 +194,7 @@ def _custom(function: Any) -> Metric:
 
     def read(scores: Scores, weights: Array | None) -> float:
         predicted = predictions(scores.device, scores.objective, scores.rows.scores)
-        return call_metric(function, scores.objective.task, scores.rows.targets, predicted, weights)
+        return call_metric(function, scores.objective, scores.rows.targets, predicted, weights)
 
     return Metric(lambda scores, weights: partial(read, scores, weights))
 
@@ -200,45 +208,43 @@ def _named(*rows: tuple[str, Metric]) -> dict[str, Metric]:
 
 
 _AREAS = ("auc roc_auc", _mean_area(True)), ("aucpr average_precision", _mean_area(False))
-_YES_OR_NO = _named(
-    ("logloss log_loss mlogloss", _mean_of(metrics.binary_log_loss)),
-    ("error merror", _mean_of(metrics.binary_error)),
-    ("exponential", _mean_of(metrics.exponential_loss)),
+FOR_LABELS = _named(
+    ("logloss log_loss mlogloss", mean_of(metrics.binary_log_loss)),
+    ("error merror", mean_of(metrics.binary_error)),
+    ("exponential", mean_of(metrics.exponential_loss)),
     *_AREAS,
 )
-_BY_TASK = {
-    QUANTITY: _named(
-        ("rmse", _mean_of(metrics.squared_error, math.sqrt)),
-        ("squared_error", _mean_of(metrics.squared_error)),
-        ("mae absolute_error", _mean_of(metrics.absolute_error)),
-        ("quantile", _mean_of(metrics.pinball_loss)),
-        ("huber", _mean_of(metrics.huber_loss)),
-        ("mphe", _mean_of(metrics.pseudo_huber_loss)),
-        ("poisson-deviance", _mean_of(metrics.tweedie_deviance, power=1.0)),
-        ("gamma-deviance", _mean_of(metrics.tweedie_deviance, power=2.0)),
-        ("tweedie-deviance", _mean_of(metrics.tweedie_deviance)),
-        ("poisson-nloglik", _mean_of(metrics.poisson_nll, power=1.0)),
-        ("gamma-nloglik", _mean_of(metrics.tweedie_nll, power=2.0)),
-        ("tweedie-nloglik", _mean_of(metrics.tweedie_nll)),
-    ),
-    BINARY: _YES_OR_NO,
-    MULTILABEL: _YES_OR_NO,
-    MULTICLASS: _named(
-        ("mlogloss log_loss logloss", _mean_of(metrics.softmax_log_loss)),
-        ("merror error", _mean_of(metrics.softmax_error)),
-        *_AREAS,
-    ),
-    RANKING: {"ndcg": _ndcg(LARGEST_QUERY)},
-}
+FOR_QUANTITIES = _named(
+    ("rmse", mean_of(metrics.squared_error, math.sqrt)),
+    ("squared_error", mean_of(metrics.squared_error)),
+    ("mae absolute_error", mean_of(metrics.absolute_error)),
+    ("mape", mean_of(metrics.relative_error)),
+    ("rmsle", Metric(_rmsle)),
+    ("quantile", mean_of(metrics.pinball_loss)),
+    ("huber", mean_of(metrics.huber_loss)),
+    ("mphe", mean_of(metrics.pseudo_huber_loss)),
+    ("poisson-deviance", mean_of(metrics.tweedie_deviance, power=1.0)),
+    ("gamma-deviance", mean_of(metrics.tweedie_deviance, power=2.0)),
+    ("tweedie-deviance", mean_of(metrics.tweedie_deviance)),
+    ("poisson-nloglik", mean_of(metrics.poisson_nll, power=1.0)),
+    ("gamma-nloglik", mean_of(metrics.tweedie_nll, power=2.0)),
+    ("tweedie-nloglik", mean_of(metrics.tweedie_nll)),
+)
+FOR_CLASSES = _named(
+    ("mlogloss log_loss logloss", mean_of(metrics.softmax_log_loss)),
+    ("merror error", mean_of(metrics.softmax_error)),
+    *_AREAS,
+)
+FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def _find(request: Any, objective: Objective) -> Metric:
+def _find(request: Any, objective: "Objective") -> Metric:
     if callable(request):
         return _custom(request)
-    known = _BY_TASK[objective.task]
-    if objective.is_custom:
-        known = known | {CUSTOM_LOSS: Metric(_loss_change, is_change=True)}
+    known = objective.metrics
+    if objective.custom:
+        known = {**known, CUSTOM_LOSS: Metric(_loss_change, is_change=True)}
     name, _, number = request.partition("@")
     if request in known:
         return known[request]
@@ -246,7 +252,7 @@ def _find(request: Any, objective: Objective) -> Metric:
         return _ndcg(min(int(number), LARGEST_QUERY))
     is_power = number.replace(".", "", 1).isdecimal() and 1 <= float(number) <= 2
     if name in known and name in _WITH_POWER and is_power:
-        return _mean_of(_WITH_POWER[name], power=float(number))
+        return mean_of(_WITH_POWER[name], power=float(number))
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 
@@ -259,12 +265,7 @@ def needs_all_rows(request: Any) -> bool:
     return any(callable(each) or each in _named(*_AREAS) for each in listed_metrics(request))
 
 
-def own_metric(objective: Objective) -> str:
-    """The name of the metric that the loss lowers. A ranking is judged by NDCG under any loss."""
-    return CUSTOM_LOSS if objective.is_custom and objective.task != RANKING else objective.metric
-
-
-def choose_metrics(request: Any, objective: Objective) -> dict[str, Metric]:
+def choose_metrics(request: Any, objective: "Objective") -> dict[str, Metric]:
     requests = listed_metrics(objective.metric if request is None else request)
     chosen = {_name_of(each): _find(each, objective) for each in requests}
     if len(chosen) < len(requests):

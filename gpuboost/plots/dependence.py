@@ -11,7 +11,6 @@ from ..data.examples import Given
 from ..data.unseen import UnseenLevelsWarning
 from ..estimators.base import GPUBoostEstimator
 from ..model.schema import DURATION, TIME, TIMESTAMP, positions_of
-from ..objectives.losses import QUANTITY, RANKING
 from .canvas import (
     COLOURS,
     GREY,
@@ -24,8 +23,8 @@ from .canvas import (
     open_list,
 )
 from .contributions import largest
-from .labels import column_names, find_output, fit, output_label, output_names, shorten, task_of
-from .sample import Sample
+from .labels import column_names, find_output, fit, output_label, output_names, shorten
+from .sample import ShownRows
 
 _UNITS = {TIMESTAMP: "", DURATION: " (seconds)", TIME: " (seconds since midnight)"}
 _FILLS = "full", "none", "left", "right", "top", "bottom"
@@ -53,7 +52,7 @@ def _spread_values(numbers: np.ndarray, count: int) -> np.ndarray:
 
 
 def _mean_predictions(
-    model: GPUBoostEstimator, sample: Sample, position: int, rows: np.ndarray
+    model: GPUBoostEstimator, sample: ShownRows, position: int, rows: np.ndarray
 ) -> np.ndarray:
     """(values, outputs), for the values that these rows of the sample hold."""
     n_outputs, means = model._state.model.n_outputs, []
@@ -108,16 +107,16 @@ def _draw_curves(
 
 
 def _prediction_name(model: GPUBoostEstimator, outputs: np.ndarray) -> str:
-    task, fitted = task_of(model), model._state.model
-    noun = {QUANTITY: "prediction", RANKING: "score"}.get(task, "probability")
-    if len(outputs) == 1 and (noun == "probability" or fitted.n_outputs > 1):
+    objective = model._state.objective
+    noun = objective.prediction_noun
+    if len(outputs) == 1 and (objective.classes is not None or objective.n_outputs > 1):
         return f"Mean {noun} of {output_label(model, outputs[0])}"
     return f"Mean {noun}"
 
 
 def draw_dependence(
     model: GPUBoostEstimator,
-    sample: Sample,
+    sample: ShownRows,
     position: int,
     ax: Axes | None,
     chosen: int | None = None,
@@ -185,5 +184,5 @@ def plot_partial_dependence(
     [position] = positions_of([column], model.columns_, "column")
     chosen = None if output is None else find_output(model, output)
     given = Given(sample_weight=sample_weight, base_margin=base_margin)
-    sample = Sample.draw(model, X, max_rows, given)
+    sample = ShownRows.draw(model, X, max_rows, given)
     return draw_dependence(model, sample, position, ax, chosen, max_values)

@@ -1,6 +1,6 @@
 """Choosing the rows of each tree. A *draw* is a round, or one tree of a round's forest."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from ..backend import Array, Device
 from ..data.sums import PairSums
 from ..kernels.layout import CLOCK_SIZE, ROUND, Loss
 from ..kernels.peers import SUM
-from ..kernels.portable import gradients, importance, sampling
+from ..kernels.portable import by_gradient, gradients, sampling
 from ..kernels.scalars import divide_up
 from ..objectives.scores import Scores
+from .settings import Settings
 
 MASK_BYTES = 1 << 24  # samples that a seed alone does not give are kept up to this size
 TUNINGS = 6
@@ -51,7 +52,7 @@ def _mark(device: Device, mask: Array, draw: sampling.Draw, clock: Array) -> Non
     device.over_items(sampling.mark_sample, len(mask), mask, len(mask), draw, clock, cost=3)
 
 
-def _mask_of(chosen: Any, n_rows: int, round_index: int) -> np.ndarray:
+def _mask_of(chosen: object, n_rows: int, round_index: int) -> np.ndarray:
     rows = to_host(as_array(chosen))
     subject = f"In round {round_index}, sampling_method returned"
     if rows.ndim != 1 or len(rows) == 0 or rows.dtype.kind not in "iu":
@@ -72,11 +73,11 @@ class Sampler:
     are those to grow the tree with.
     """
 
-    def __init__(self, scores: Scores, parameters: Any, seed: int, draws: range) -> None:
+    def __init__(self, scores: Scores, settings: Settings, seed: int, draws: range) -> None:
         self._scores, self._seed, self._draws = scores, seed, draws
         self._device, self._n_rows = scores.device, scores.rows.n_rows
-        xp, n_rows, share = self._device.xp, self._n_rows, parameters.subsample
-        method, self.numbering = parameters.sampling_method, scores.examples.numbering
+        xp, n_rows, share = self._device.xp, self._n_rows, settings.subsample
+        method, self.numbering = settings.sampling_method, scores.examples.numbering
         self._choose = method if callable(method) else None
         n_units = scores.ranking.n_queries if scores.ranking else self.numbering.total
         self._n_chosen = max(round(share * n_units), 1)
@@ -99,7 +100,7 @@ class Sampler:
             sizes, self.weights = xp.empty(n_rows), xp.empty(n_rows)
             self._size_sums = PairSums(self._device, sizes, sizes)
             state = xp.empty(1), xp.empty(2, "int64")
-            self._chances = importance.Chances(
+            self._chances = by_gradient.Chances(
                 sizes, n_rows, self.numbering.numbers, float(share * n_units), FLOOR * share, *state
             )
         self._draw = self._device.record(self._launch)
@@ -114,13 +115,13 @@ class Sampler:
         device.over_items(kernel, n_rows, loss, chances.sizes, cost=3)
         sums = self._size_sums
         sums.launch()
-        device.on_one_warp(importance.guess_threshold, chances, sums.limbs, sums.pairs.largest)
+        device.on_one_warp(by_gradient.guess_threshold, chances, sums.limbs, sums.pairs.largest)
         for _ in range(TUNINGS):
-            device.over_items(importance.total_chances, n_rows, chances)
+            device.over_items(by_gradient.total_chances, n_rows, chances)
             device.all_reduce(chances.totals, SUM)
-            device.on_one_warp(importance.tune_threshold, chances)
+            device.on_one_warp(by_gradient.tune_threshold, chances)
         draw = weights, self._seed, self.clock, self.mask, self.weights
-        device.over_items(importance.mark_by_chance, n_rows, chances, *draw, cost=2)
+        device.over_items(by_gradient.mark_by_chance, n_rows, chances, *draw, cost=2)
 
     def _launch(self) -> None:
         device, n_rows, mask, clock = self._device, self._n_rows, self.mask, self.clock
