@@ -100,7 +100,12 @@ def small_fingerprints(device: str) -> list[str]:
     X = random.integers(0, 30, (200, 4)).astype(float)
     y = X[:, 0] + 10 * (X[:, 3] % 2)
     X[::7, 1], X[:, 3] = np.nan, X[:, 3] % 4
-    shared = {"n_estimators": 2, "max_depth": 3, "subsample": 0.8, "categorical_features": [3]}
+    shared: dict[str, Any] = {
+        "n_estimators": 2,
+        "max_depth": 3,
+        "subsample": 0.8,
+        "categorical_features": [3],
+    }
     return [
         GPUBoostRegressor(device=device, **shared).fit(X, y).fingerprint(),
         GPUBoostClassifier(device=device, **shared).fit(X, y // 15).fingerprint(),

@@ -9,8 +9,9 @@ from ..backend import Device
 from ..data.binning import bin_block, empty_cells
 from ..kernels.device import Tuning
 from ..model.model import Model
+from ..objectives.losses import objective_of
 from ..objectives.scores import predictions
-from .prediction import Predictor, objective_of
+from .prediction import Predictor
 
 # Above these, launching anew costs little beside the work.
 MOST_ROWS, MOST_NUMBERS = 2048, 1 << 16

@@ -1,6 +1,5 @@
 """Scores and leaves for binned rows, on any device."""
 
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,15 +8,10 @@ from ..backend import Array, Device
 from ..kernels.ensemble import Ensemble
 from ..kernels.layout import Cells, Trees
 from ..model.model import Model
-from ..objectives.losses import OBJECTIVES, Objective
+from ..objectives.losses import objective_of
 from ..objectives.scores import predictions
 
 _ensembles: WeakKeyDictionary[Model, Ensemble] = WeakKeyDictionary()
-
-
-def objective_of(model: Model) -> Objective:
-    objective = OBJECTIVES[model.objective]
-    return replace(objective, quantiles=model.quantiles) if model.quantiles else objective
 
 
 def _ensemble_of(model: Model) -> Ensemble:

@@ -17,9 +17,10 @@ from ..data.unseen import warn_of_unseen
 from ..kernels.layout import Cells
 from ..model.model import Model
 from ..model.schema import Schema
+from ..objectives.losses import objective_of
 from ..objectives.scores import read_offsets, starting_scores
 from .few_rows import most_rows, score_few_rows
-from .prediction import Predictor, objective_of
+from .prediction import Predictor
 from .row_reading import read_few_rows
 from .shap import shap_values
 
