@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from .. import __version__
-from ..backend import NoUsableGPUError, count_threads, open_gpu
+from ..backend import NoUsableGPUError, check_toolchain, count_threads, open_gpu
 from ..estimators.classifier import GPUBoostClassifier
 from ..estimators.regressor import GPUBoostRegressor
 from ..kernels.cache import cache_folder
@@ -75,8 +75,6 @@ def _cache() -> Finding:
 
 def _toolkit() -> Finding:
     try:
-        from ..kernels.cuda.compiler import check_toolchain
-
         check_toolchain()
     except ImportError as error:
         return Finding("toolkit", f"none: {_one_line(error)}", f"A GPU needs it. {_INSTALL}")
@@ -102,7 +100,12 @@ def small_fingerprints(device: str) -> list[str]:
     X = random.integers(0, 30, (200, 4)).astype(float)
     y = X[:, 0] + 10 * (X[:, 3] % 2)
     X[::7, 1], X[:, 3] = np.nan, X[:, 3] % 4
-    shared = {"n_estimators": 2, "max_depth": 3, "subsample": 0.8, "categorical_features": [3]}
+    shared: dict[str, Any] = {
+        "n_estimators": 2,
+        "max_depth": 3,
+        "subsample": 0.8,
+        "categorical_features": [3],
+    }
     return [
         GPUBoostRegressor(device=device, **shared).fit(X, y).fingerprint(),
         GPUBoostClassifier(device=device, **shared).fit(X, y // 15).fingerprint(),
