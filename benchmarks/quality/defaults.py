@@ -1,7 +1,8 @@
 """Test loss and fit time at default settings, on a folder of real tables.
 
 The folder holds NAME.parquet files with an `is_test` column, and an index.json that gives each
-one's name, task, target, exposure and weight.
+one's name, task, target, exposure and weight. Its peers.json gives, by table and by a name such as
+"xgboost stopped", a peer's test loss and seconds.
 """
 
 import argparse
@@ -17,18 +18,12 @@ from sklearn import metrics
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 
-# The best test loss of XGBoost and LightGBM, each by default and with early stopping, and CatBoost.
-BEST_PEER = {
-    "adult": 0.27144,
-    "bank_marketing": 0.25931,
-    "mammography": 0.035845,
-    "letter": 0.11382,
-    "pcard_birmingham": 0.94982,
-    "yeast": 0.41516,
-    "california_housing": 44564,
-    "bike_sharing": 35.022,
-    "fremtpl2_freq": 0.29798,
-    "bemtpl97": 75.449,
+# The peers that a table's loss is set beside: XGBoost and LightGBM, and CatBoost by default.
+USUAL_PEERS = "xgboost", "lightgbm", "catboost"
+# The rules behind the defaults were tuned on splits of these tables' training rows.
+TUNED_ON = {
+    *("adult", "bank_marketing", "mammography", "letter", "yeast", "california_housing"),
+    *("fremtpl2_freq", "fremtpl2_sev", "bemtpl97"),
 }
 POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
 CATBOOST_LOSSES = {
@@ -100,18 +95,34 @@ def catboost_seconds(task, part):
     return time.perf_counter() - started
 
 
+def draw(ratios, path):
+    """A bar for each table: how far its test loss is from the best peer's."""
+    figure = import_module("matplotlib.figure").Figure(figsize=(7, 6.5), layout="constrained")
+    axes, names = figure.subplots(), sorted(ratios, key=ratios.get)
+    percents = 100 * (np.array([ratios[name] for name in names]) - 1)
+    for label, colour, is_tuned in ("Not tuned on", "C0", False), ("Tuned on", "0.7", True):
+        places = [at for at, name in enumerate(names) if (name in TUNED_ON) == is_tuned]
+        bars = axes.barh(places, percents[places], color=colour, label=label)
+        axes.bar_label(bars, fmt="%+.1f", padding=2, fontsize=8)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_xlabel("Test loss beside the best peer's, in % (left is better)")
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.margins(x=0.1, y=0.01)
+    axes.legend(loc="upper left")
+    figure.savefig(path)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", help="default: every table")
     parser.add_argument("--catboost", action="store_true", help="time CatBoost's defaults too")
+    parser.add_argument("--picture", type=Path, help="draw the ratios to this file")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print(
-        "| Table | Rounds | Test loss | Over the best peer | Over a constant | Seconds | CatBoost |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    ratios = []
+    print("| Table | Rounds | Test loss | Over the best peer | Seconds | CatBoost |")
+    print("|---|---|---|---|---|---|")
+    peers, ratios = json.loads((options.folder / "peers.json").read_text()), {}
     for entry in json.loads((options.folder / "index.json").read_text()):
         name, task = entry["name"], entry["task"]
         if options.names and name not in options.names:
@@ -120,22 +131,22 @@ def main():
         model = estimator_for(task, random_state=options.seed)
         timed_fit(model, training.take(np.arange(len(training.y)) % 100 == 0))  # loads the kernels
         seconds, loss = timed_fit(model, training), loss_on(model, task, test)
-        constant = estimator_for(task, n_estimators=1, learning_rate=1e-12)
-        timed_fit(constant, training)
-        ratios += [loss / BEST_PEER[name]] if name in BEST_PEER else []
+        theirs = [found[0] for peer, found in peers[name].items() if peer.startswith(USUAL_PEERS)]
+        ratios[name] = loss / min(theirs)
         slow = task == "multiclass" and len(training.y) > 100_000
         cells = [
             name,
             f"{model.n_estimators_:,}",
             f"{loss:.5g}",
-            f"{ratios[-1]:.3f}" if name in BEST_PEER else "",
-            f"{loss / loss_on(constant, task, test):.3f}",
+            f"{ratios[name]:.3f}",
             f"{seconds:.1f}",
             f"{catboost_seconds(task, training):.1f}" if options.catboost and not slow else "",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    if ratios:
-        print(f"\nGeometric mean over the best peer: {np.exp(np.log(ratios).mean()):.4f}")
+    if fresh := [ratio for name, ratio in ratios.items() if name not in TUNED_ON]:
+        print(f"\nGeometric mean on {len(fresh)} not tuned on: {np.exp(np.log(fresh).mean()):.4f}")
+    if options.picture:
+        draw(ratios, options.picture)
 
 
 if __name__ == "__main__":
