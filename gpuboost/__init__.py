@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .data.dataset import Dataset
     from .elementary import exp, log
+    from .errors import DataError, DataTypeError
     from .estimators.checkpoint import Checkpoint
     from .estimators.classifier import GPUBoostClassifier
     from .estimators.cross_validation import cv
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Checkpoint",
+    "DataError",
+    "DataTypeError",
     "Dataset",
     "GPUBoostClassifier",
     "GPUBoostRanker",
@@ -39,6 +42,8 @@ _MODULES = {
     "exp": ".elementary",
     "log": ".elementary",
     "scalar_loss": ".objectives.losses.custom",
+    "DataError": ".errors",
+    "DataTypeError": ".errors",
     "Dataset": ".data.dataset",
     "GPUBoostClassifier": ".estimators.classifier",
     "GPUBoostRegressor": ".estimators.regressor",

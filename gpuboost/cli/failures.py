@@ -5,13 +5,25 @@ import signal
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FrameType
 
 import click
 
+from ..errors import Fault
+
+# For the facts by which the library's errors name its arguments.
+_OPTIONS = {
+    "checkpoint": "--checkpoint",
+    "force": "--force",
+    "init_model": "--init-model",
+    "qid": "--group",
+    "ranker": "`--objective lambdarank`",
+    "regressor": "`--objective squared_error`",
+}
+
 
 @contextmanager
-def handling(number: int, handler: Callable[[int, Any], None]) -> Iterator[None]:
+def handling(number: int, handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     previous = signal.signal(number, handler)
     try:
         yield
@@ -19,7 +31,7 @@ def handling(number: int, handler: Callable[[int, Any], None]) -> Iterator[None]
         signal.signal(number, previous)
 
 
-def exit_by_signal(number: int, frame: Any = None) -> None:
+def exit_by_signal(number: int, frame: FrameType | None = None) -> None:
     """Unlike the default action, this unwinds the stack, which removes temporary files."""
     raise SystemExit(128 + number)
 
@@ -29,6 +41,8 @@ class _UsageLine(click.ClickException):
 
 
 def _wording(error: Exception) -> str:
+    if isinstance(error, Fault):
+        error = error.restated(**_OPTIONS, place=error.place and "the validation file")
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, (ValueError, TypeError, OSError, RuntimeError)) and str(error):
@@ -50,7 +64,7 @@ def _in_one_line() -> Iterator[None]:
         raise click.ClickException(_wording(error)) from None
 
 
-def _show_warning(message: Any, *place: Any, **options: Any) -> None:
+def _show_warning(message: object, *place: object, **options: object) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
@@ -62,7 +76,7 @@ class Commands(click.Group):
         with _in_one_line():
             return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         with _in_one_line(), handling(signal.SIGTERM, exit_by_signal), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return super().invoke(ctx)

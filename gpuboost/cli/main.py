@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from .. import __version__
+from ..training.parameters import ALLOWED
 from . import options
+from .arguments import ModelArguments, PredictArguments, TrainArguments
 from .failures import Commands
 from .options import NEW_FILE, column_option
 from .results import check_output, show
@@ -27,7 +29,7 @@ def app() -> None:
 @options.json_option
 def demo(device: str, as_json: bool) -> None:
     """Train on three bundled real tables, and print held-out scores."""
-    from .demo import run_demo
+    from .commands.demo import run_demo
 
     run_demo(device, as_json)
 
@@ -62,11 +64,12 @@ def train(as_json: bool, **given: Any) -> None:
 
     COLUMNS are names joined by commas, or the option repeated.
     """
-    from .train import run_train
+    from .commands.train import run_train
 
     source_of = click.get_current_context().get_parameter_source
     stated = {name for name in given if source_of(name) != click.core.ParameterSource.DEFAULT}
-    show(run_train(given, stated), as_json)
+    parameters = {name: given.pop(name) for name in ALLOWED if name in given}
+    show(run_train(TrainArguments(**given, parameters=parameters, stated=stated)), as_json)
 
 
 @app.command()
@@ -82,9 +85,9 @@ def train(as_json: bool, **given: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Give a JSON object a line.")
 def predict(**given: Any) -> None:
     """Predict each row of DATA, in order, as CSV on standard output."""
-    from .predict import run_predict
+    from .commands.predict import run_predict
 
-    run_predict(given)
+    run_predict(PredictArguments(**given))
 
 
 @app.command()
@@ -96,9 +99,9 @@ def predict(**given: Any) -> None:
 @options.json_option
 def evaluate(as_json: bool, **given: Any) -> None:
     """Score a model on the labelled rows of DATA."""
-    from .assess import run_evaluate
+    from .commands.assess import run_evaluate
 
-    show(run_evaluate(given), as_json)
+    show(run_evaluate(ModelArguments(**given)), as_json)
 
 
 @app.command()
@@ -109,12 +112,12 @@ def evaluate(as_json: bool, **given: Any) -> None:
 @options.role_options
 @options.spelling_options
 @options.json_option
-def report(as_json: bool, **given: Any) -> None:
+def report(output: Path, as_json: bool, **given: Any) -> None:
     """Write a page of scores and charts for a model on DATA."""
-    from .assess import run_report
+    from .commands.assess import run_report
 
-    run_report(given)
-    show({"report": str(given["output"])}, as_json)
+    run_report(ModelArguments(**given, output=output), output)
+    show({"report": str(output)}, as_json)
 
 
 @app.command()
@@ -128,14 +131,13 @@ def export(model: Path, form: str, output: Path, force: bool, as_json: bool) -> 
     from ..estimators.loading import load_model
 
     check_output(output, [model])
-    try:
-        load_model(model).export(output, format=form, force=force)
-    except ValueError as error:
-        raise ValueError(str(error).replace("force=True", "--force")) from error
+    load_model(model).export(output, format=form, force=force)
     show({"export": str(output), "format": form}, as_json)
 
 
-def _capabilities(context: Any, option: Any, text: str | None) -> list[tuple[int, int]] | None:
+def _capabilities(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> list[tuple[int, int]] | None:
     if text is None:
         return None
     items = [item.strip().replace(".", "") for item in text.split(",")]
@@ -156,7 +158,7 @@ def _capabilities(context: Any, option: Any, text: str | None) -> list[tuple[int
 @options.json_option
 def doctor(require_gpu: bool, capabilities: list[tuple[int, int]] | None, as_json: bool) -> None:
     """Check this machine, and say how to fix what is wrong."""
-    from .doctor import compile_for, run_doctor
+    from .commands.doctor import compile_for, run_doctor
 
     if capabilities:
         show(compile_for(capabilities), as_json)

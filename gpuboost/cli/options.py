@@ -3,7 +3,6 @@
 import ast
 import difflib
 import os
-import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,15 +12,16 @@ from typing import Any
 
 import click
 
-from ..training.parameters import ALLOWED, Parameters, check_names
+from ..training.parameters import ALLOWED, NOT_NEEDED, Parameters, meant_by
 
-Decorator = Callable[[Any], Any]
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 _WORDS = {"none": None, "true": True, "false": False}
 _OWN_OPTION = ("callbacks", "categorical_features")  # functions; and `--categorical`
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """A Python literal, a word, a list as `a,b`, or a mapping as `a=1,b=-1`."""
     text = text.strip()
     with suppress(ValueError, SyntaxError):
@@ -38,18 +38,24 @@ def parse_value(text: str) -> Any:
 class _Value(click.ParamType):  # type: ignore[type-arg]
     name = "value"
 
-    def __init__(self, parameter: Field[Any]) -> None:
+    def __init__(self, parameter: Field[object]) -> None:
         self._allowed = ALLOWED[parameter.name]
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> object:
         parsed = parse_value(value) if isinstance(value, str) else value
         if not self._allowed.test(parsed):
             self.fail(f"it is {value!r}, but must be {self._allowed.wording}.", param, ctx)
         return parsed
 
 
-def _parameter_option(parameter: Field[Any]) -> Decorator:
-    flag, meaning = "--" + parameter.name.replace("_", "-"), parameter.metadata["meaning"]
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _parameter_option(parameter: Field[object]) -> Decorator:
+    flag, meaning = _flag(parameter.name), parameter.metadata["meaning"]
     if parameter.type is bool:
         return click.option(f"{flag}/--no-{flag[2:]}", default=parameter.default, help=meaning)
     default = parameter.default
@@ -62,7 +68,7 @@ def _parameter_option(parameter: Field[Any]) -> Decorator:
 
 
 def _together(*decorators: Decorator) -> Decorator:
-    def decorate(command: Any) -> Any:
+    def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -104,17 +110,15 @@ def _read_config(context: click.Context, own: click.Parameter, path: Path | None
     return path
 
 
-def _parameter_advice(name: str) -> str | None:
-    """What the estimators say of a name that they lack. They know other libraries' names."""
-    try:
-        check_names([name], "", ALLOWED)
-    except ValueError as error:
-        advice = str(error).partition(". ")[2]
-        return None if advice.startswith("It has ") else advice
-    return None
+def _parameter_advice(name: str, spell: Callable[[str], str] = str) -> str | None:
+    """For a name from another library. `spell` turns a parameter's name into the user's."""
+    if name in NOT_NEEDED:
+        return f"{NOT_NEEDED[name]} Leave it out."
+    meant = None if name in ALLOWED else meant_by(name)
+    return meant and f"Did you mean {spell(meant)!r}?"
 
 
-def _refuse_entry(path: Path, name: str, value: Any, known: list[str]) -> None:
+def _refuse_entry(path: Path, name: str, value: object, known: list[str]) -> None:
     if close := difflib.get_close_matches(name, known, 1, 0.8):
         advice = f"Did you mean {close[0]!r}?"
     elif isinstance(value, dict):
@@ -132,10 +136,9 @@ class ParameterCommand(click.Command):
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             flag, flags = error.option_name, [each for p in self.params for each in p.opts]
-            advice = _parameter_advice(flag.lstrip("-").replace("-", "_"))
+            advice = _parameter_advice(flag.lstrip("-").replace("-", "_"), _flag)
             if advice is None or difflib.get_close_matches(flag, flags, 1, 0.8):
                 raise
-            advice = re.sub(r"(?<=mean ')\w+", lambda n: "--" + n[0].replace("_", "-"), advice)
             raise click.UsageError(f"No such option {flag!r}. {advice}") from None
 
 

@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -14,19 +13,19 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no NaN or infinity."""
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def show(result: Mapping[str, Any], as_json: bool) -> None:
+def show(result: Mapping[str, object], as_json: bool) -> None:
     """As one JSON object, or a line for each entry. A nested mapping gives its own entries."""
     if as_json:
         click.echo(json.dumps(_finite(result)))
         return
-    entries: dict[str, Any] = {}
+    entries: dict[str, object] = {}
     for name, value in result.items():
         entries |= value if isinstance(value, Mapping) else {name: value}
     width = max(map(len, entries))

@@ -4,6 +4,7 @@ import copy
 import time
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -14,11 +15,14 @@ import cloudpickle
 import dask
 import distributed
 import numpy as np
+from dask.delayed import Delayed
 
 from ..backend import Device, choose_device
+from ..errors import Fault
+from ..estimators.base import GPUBoostEstimator, InitModel
 from ..estimators.state import Fitted
 from ..training.parameters import draw_seed
-from .partitions import PartitionedTable, count_rows, joined
+from .partitions import Partition, PartitionedTable, count_rows, joined
 from .transport import WorkerPeers, close_mailbox, close_when_unwanted, open_mailbox
 
 TIMEOUT = 600.0  # seconds of silence from a live worker; `gpuboost.timeout` in Dask's config
@@ -42,8 +46,8 @@ class Assignment(NamedTuple):
     addresses: list[str]
     timeout: float
     totals: list[int]  # the rows of training, then of each validation set
-    estimator: Any
-    init_model: Any
+    estimator: GPUBoostEstimator
+    init_model: InitModel
 
 
 class Result(NamedTuple):
@@ -53,7 +57,7 @@ class Result(NamedTuple):
 
 
 def _open_device(
-    estimator: Any, table: PartitionedTable, peers: WorkerPeers, n_threads: int
+    estimator: GPUBoostEstimator, table: PartitionedTable, peers: WorkerPeers, n_threads: int
 ) -> Device:
     device = choose_device(
         estimator.device, estimator.n_jobs or n_threads, table.n_cells, table.home
@@ -70,7 +74,7 @@ def _open_device(
     return device
 
 
-def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Any]]) -> Result:
+def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Partition]]) -> Result:
     plan: Assignment = cloudpickle.loads(pickled)
     worker = distributed.get_worker()
     distributed.secede()  # so that waiting for peers keeps no other task from running
@@ -93,7 +97,9 @@ def _fit_here(pickled: bytes, firsts: list[list[int]], parts: list[list[Any]]) -
     return Result(state, dict(peers.traffic), peers.transport)
 
 
-def _locate(client: Any, tables: list[list[Any]]) -> tuple[dict[str, Any], list[int]]:
+def _locate(
+    client: distributed.Client, tables: list[list[Delayed]]
+) -> tuple[dict[str, Any], list[int]]:
     """Compute the partitions. For each worker and table: their first row numbers and futures."""
     flat = iter(client.compute([partition for table in tables for partition in table]))
     futures = [[next(flat) for _ in table] for table in tables]
@@ -115,7 +121,7 @@ def _locate(client: Any, tables: list[list[Any]]) -> tuple[dict[str, Any], list[
     return dict(held), totals
 
 
-def _watch(client: Any, fits: dict[str, Any]) -> None:
+def _watch(client: distributed.Client, fits: dict[str, distributed.Future]) -> None:
     """Return when every fit is done, or raise at the first sign that one will not be."""
     polls = count()
     while not all(fit.status == "finished" for fit in fits.values()):
@@ -136,18 +142,22 @@ def _watch(client: Any, fits: dict[str, Any]) -> None:
             if fit.status in ("cancelled", "lost"):
                 raise WorkerError(f"The scheduler dropped the fit on the worker {address}.")
         for address, error in errors.items():
+            if isinstance(error, Fault):
+                raise error.restated(worker=address) from error
             kind = ValueError if isinstance(error, ValueError) else WorkerError
             raise kind(f"On the worker {address}: {type(error).__name__}: {error}") from error
 
 
-def fit_on_cluster(estimator: Any, tables: list[list[Any]], init_model: Any) -> list[Result]:
+def fit_on_cluster(
+    estimator: GPUBoostEstimator, tables: list[list[Delayed]], init_model: InitModel
+) -> list[Result]:
     """`tables` holds delayed partitions: training's, then each validation set's."""
     client = distributed.get_client()
     estimator = copy.copy(estimator).set_params(random_state=draw_seed(estimator.random_state))
     held, totals = _locate(client, tables)
     timeout = float(dask.config.get("gpuboost.timeout", TIMEOUT))
     plan = Assignment(uuid.uuid4().hex, list(held), timeout, totals, estimator, init_model)
-    fits: dict[str, Any] = {}
+    fits: dict[str, distributed.Future] = {}
     try:
         _on_workers(client, open_mailbox, plan, timeout, "raise")
         pickled = cloudpickle.dumps(plan)  # so that Dask does not search it for futures
@@ -164,7 +174,11 @@ def fit_on_cluster(estimator: Any, tables: list[list[Any]], init_model: Any) -> 
 
 
 def _on_workers(
-    client: Any, function: Any, plan: Assignment, seconds: float, on_error: str
+    client: distributed.Client,
+    function: Callable[..., None],
+    plan: Assignment,
+    seconds: float,
+    on_error: str,
 ) -> None:
     run = partial(client.run, function, plan.job, workers=plan.addresses, on_error=on_error)
     # `client.run` has no limit of its own, and a frozen worker never answers.

@@ -10,14 +10,15 @@ import dask
 import dask.array
 import numpy as np
 
+from ..backend import Device
+from ..columns.values import Name
 from ..data.examples import Given
 from ..data.leakage import copied_targets, named_frame, refuse_copies
 from ..data.roles import RoleNames, target_order
 from ..data.tables import column_names, open_table
 from ..estimators import classifier, regressor
-from ..estimators.base import GPUBoostEstimator, QuantityEstimator
+from ..estimators.base import GPUBoostEstimator, InitModel, QuantityEstimator, state_of
 from ..estimators.habits import advising
-from ..estimators.state import read_state
 from ..objectives.metrics import needs_all_rows
 from ..training.parameters import check_values
 from .coordination import fit_on_cluster
@@ -70,11 +71,11 @@ def _partitions(X: Any, given: Given, targets: Sequence[str]) -> list[Any]:
     ]
 
 
-def _copied_in(X: Any, y: Any) -> list[Any]:
+def _copied_in(X: Any, y: Any) -> list[Name]:
     return copied_targets(open_table(X), y) if len(X) and len(y) else list(X.columns)
 
 
-def _copied_targets(X: Any, y: Any) -> list[Any]:
+def _copied_targets(X: Any, y: Any) -> list[Name]:
     """Those of every partition. Nothing is computed unless X has a target's name."""
     targets = named_frame(y)
     names = (
@@ -87,7 +88,7 @@ def _copied_targets(X: Any, y: Any) -> list[Any]:
     return [name for name in names if all(name in own for own in found)]
 
 
-def check_distributable(estimator: Any, given: Given) -> None:
+def check_distributable(estimator: GPUBoostEstimator, given: Given) -> None:
     request = estimator.eval_metric
     local_only = {
         "callbacks": estimator.callbacks,
@@ -101,7 +102,9 @@ def check_distributable(estimator: Any, given: Given) -> None:
             raise ValueError(f"A fit with {feature} cannot be distributed. Train in one process.")
 
 
-def _predict_partition(model: Any, method: str, empty: np.ndarray, X: Any, *fields: Any) -> Any:
+def _predict_partition(
+    model: GPUBoostEstimator, method: str, empty: np.ndarray, X: Any, *fields: Any
+) -> Any:
     options = {name: value for name, value in Given(*fields)._asdict().items() if value is not None}
     return getattr(model, method)(X, **options) if len(X) else empty
 
@@ -110,7 +113,12 @@ class _Distributed(GPUBoostEstimator):
     _local_type: type[GPUBoostEstimator]
 
     def _fit_given(
-        self, X: Any, given: Given, sets: Sequence[Any], init_model: Any, device: Any = None
+        self,
+        X: Any,
+        given: Given,
+        sets: Sequence[tuple[Any, Given]],
+        init_model: InitModel,
+        device: Device | None = None,
     ) -> Self:
         check_values(self, has_eval_set=bool(sets))
         check_distributable(self, given)
@@ -118,8 +126,7 @@ class _Distributed(GPUBoostEstimator):
         if init_model is None:
             refuse_copies(_copied_targets(X, given.y))
         else:
-            known = isinstance(init_model, GPUBoostEstimator)
-            init_model = local._with_state(init_model._state if known else read_state(init_model))
+            init_model = local._with_state(state_of(init_model))
             names = names._replace(targets=init_model._state.target_names or names.targets)
         tables = [_partitions(rows, own, names.targets) for rows, own in ((X, given), *sets)]
         results = fit_on_cluster(local, tables, init_model)
@@ -130,7 +137,7 @@ class _Distributed(GPUBoostEstimator):
         self.transport_ = results[0].transport
         return self
 
-    def to_local(self) -> Any:
+    def to_local(self) -> GPUBoostEstimator:
         """The same model as an ordinary estimator, which pickles with no Dask."""
         return self._local_type(**self.get_params())._with_state(self._state)
 

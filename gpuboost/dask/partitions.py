@@ -41,7 +41,7 @@ class PartitionedTable(Table):
 
     may_be_empty = True
 
-    def __init__(self, parts: list[Any], firsts: list[int], total: int, peers: Peers) -> None:
+    def __init__(self, parts: list[Table], firsts: list[int], total: int, peers: Peers) -> None:
         self._tables, self._firsts, self._total, self._peers = (
             list(map(open_table, parts)),
             firsts,

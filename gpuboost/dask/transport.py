@@ -6,9 +6,10 @@ import threading
 from collections import Counter
 from concurrent.futures import Future
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from distributed import Worker
 from distributed.comm import connect
 from distributed.protocol import to_serialize
 
@@ -37,11 +38,11 @@ class Mailbox:
         self.closed = False
 
 
-def open_mailbox(job: str, dask_worker: Any) -> None:
+def open_mailbox(job: str, dask_worker: Worker) -> None:
     boxes = vars(dask_worker).setdefault("gpuboost_mailboxes", {})
     boxes[job] = Mailbox()
 
-    def deliver(job: str, exchange: int, sender: int, content: Any) -> None:
+    def deliver(job: str, exchange: int, sender: int, content: object) -> None:
         if box := boxes.get(job):
             with box.changed:
                 box.messages[exchange, sender] = content
@@ -50,7 +51,7 @@ def open_mailbox(job: str, dask_worker: Any) -> None:
     dask_worker.handlers[HANDLER] = deliver
 
 
-def close_mailbox(job: str, dask_worker: Any) -> None:
+def close_mailbox(job: str, dask_worker: Worker) -> None:
     """Also wakes a fit that is waiting, which then gives up."""
     if box := vars(dask_worker).get("gpuboost_mailboxes", {}).pop(job, None):
         with box.changed:
@@ -65,7 +66,7 @@ def close_mailbox(job: str, dask_worker: Any) -> None:
                 connection.result().abort()
 
 
-async def close_when_unwanted(job: str, task: str, worker: Any) -> None:
+async def close_when_unwanted(job: str, task: str, worker: Worker) -> None:
     """A client that dies cannot close its mailboxes, but the scheduler then drops its tasks."""
     while job in worker.gpuboost_mailboxes:
         await asyncio.sleep(1)
@@ -74,7 +75,7 @@ async def close_when_unwanted(job: str, task: str, worker: Any) -> None:
 
 
 class WorkerPeers(Peers):
-    def __init__(self, worker: Any, job: str, addresses: list[str], timeout: float) -> None:
+    def __init__(self, worker: Worker, job: str, addresses: list[str], timeout: float) -> None:
         self._worker, self._job, self._addresses, self._timeout = worker, job, addresses, timeout
         self.rank, self.size = addresses.index(worker.address), len(addresses)
         self._box: Mailbox = worker.gpuboost_mailboxes.get(job) or _raise_abandoned()
@@ -205,5 +206,5 @@ class WorkerPeers(Peers):
             array[:] = self._device.put(values)
 
 
-def _raise_abandoned() -> Any:
+def _raise_abandoned() -> NoReturn:
     raise Abandoned("The fit was abandoned.")

@@ -14,7 +14,7 @@ from .examples import Given
 from .numbering import Numbering
 from .roles import RoleNames, in_order
 from .stages import Binned, Lesson, apply_bins, learn_bins
-from .survey import recount_levels
+from .survey import Declared, recount_levels
 from .tables import Table, open_table
 from .targets import read_column, read_exposure
 from .unseen import warn_of_unseen
@@ -119,7 +119,7 @@ class Dataset:
     def __repr__(self) -> str:
         return "<Dataset of {:,} rows and {:,} columns on {}>".format(*self.shape, self.device)
 
-    def schema_for(self, max_bin: int, categorical_features: Any) -> Schema:
+    def schema_for(self, max_bin: int, categorical_features: Declared) -> Schema:
         """The schema, for an estimator whose own settings must not contradict it."""
         if max_bin not in (self.max_bin, MAX_BINS) or categorical_features is not None:
             raise ValueError(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..arrays import beside
+from ..errors import DataError
 from .examples import Given
 from .tables import column_names
 from .targets import read_column
@@ -34,9 +35,12 @@ def target_order(names: Sequence[str], wanted: Sequence[str]) -> list[int] | Non
     if not names or not wanted or tuple(names) == tuple(wanted):
         return None
     if missing := [name for name in wanted if name not in names]:
-        raise ValueError(
-            f"y lacks the column(s) {missing[:20]}, which training's targets had. To match its "
-            f"columns {list(names[:20])} by position, pass it as an array."
+        raise DataError(
+            "y lacks the column(s) {missing}, which training's targets had. To match its "
+            "columns {found} by position, pass it as an array.",
+            argument="y",
+            missing=missing[:20],
+            found=list(names[:20]),
         )
     return [names.index(name) for name in wanted]
 

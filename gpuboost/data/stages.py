@@ -8,7 +8,7 @@ from ..kernels.layout import Cells
 from ..model.schema import Schema
 from .binning import Codes, bin_table, room_for_columns
 from .leakage import copied_targets, refuse_copies
-from .survey import declared_positions, survey
+from .survey import Declared, declared_positions, survey
 from .tables import SparseTable, Table
 from .weights import times
 
@@ -19,7 +19,7 @@ class Lesson(NamedTuple):
     y: Any  # as the user gave it
     weights: Array | None
     exposure: Array | None
-    categorical_features: Any
+    categorical_features: Declared
     max_bin: int
 
 

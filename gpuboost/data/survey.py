@@ -1,7 +1,6 @@
 """Learning a table's schema: each column's kind, levels and cut points."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,8 +15,10 @@ from ..model.schema import DENSE, SPARSE, SPARSE_WITH_NAN, Schema, positions_of
 from .cutting import BLOCK_CELLS, CutFinder, as_floats, find_origins
 from .tables import ArrayTable, SparseTable, Table
 
+Declared = Iterable[str | int] | None  # as `categorical_features`
 
-def declared_positions(declared: Any, table: Table) -> set[int]:
+
+def declared_positions(declared: Declared, table: Table) -> set[int]:
     """`categorical_features` as positions: it holds names, positions, or a flag a column."""
     items = [declared] if isinstance(declared, str) else [] if declared is None else list(declared)
     if items and all(isinstance(item, (bool, np.bool_)) for item in items):
@@ -133,7 +134,7 @@ def recount_levels(table: Table, schema: Schema, weights: Array | None, device: 
 
 
 def survey(
-    table: Table, weights: Array | None, categorical: Any, max_bin: int, device: Device
+    table: Table, weights: Array | None, categorical: Declared, max_bin: int, device: Device
 ) -> Schema:
     """Rows of weight 0 play no part."""
     finder = CutFinder(device, table.numbering(device), weights, max_bin)

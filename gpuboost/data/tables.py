@@ -29,17 +29,19 @@ class Table(ABC):
     is_from_python = True  # so that advice to convert a column with pandas is of use
     first_row = 0  # its place in the table that it was cut from
 
-    def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
+    def __init__(self, n_rows: int, n_columns: int, names: Sequence[object] | None = None) -> None:
         self.n_rows, self.n_columns, self.n_cells = n_rows, n_columns, n_rows * n_columns
         if (n_rows == 0 and not self.may_be_empty) or n_columns == 0:
-            raise ValueError(
+            raise DataError(
                 f"X is empty: it has 0 {'sample' if n_columns else 'feature'}(s) "
-                f"(shape=({n_rows}, {n_columns})) while a minimum of 1 is required."
+                f"(shape=({n_rows}, {n_columns})) while a minimum of 1 is required.",
+                argument="X",
             )
         if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
-            raise ValueError(
+            raise DataError(
                 f"X is too large: it has {n_rows:,} rows and {n_columns:,} columns. The limits "
-                f"are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
+                f"are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns.",
+                argument="X",
             )
         self.names = None if names is None else _checked_names(names)
 
@@ -57,9 +59,12 @@ class Table(ABC):
         """Where each of training's columns is: by name if both tables have names."""
         if schema.names is None or self.names is None or schema.names == self.names:
             if self.n_columns != schema.n_columns:
-                raise ValueError(
-                    f"X has {self.n_columns} features, but {owner} is expecting "
-                    f"{schema.n_columns} features as input."
+                raise DataError(
+                    "X has {found} features, but {owner} is expecting {wanted} features as input.",
+                    argument="X",
+                    found=self.n_columns,
+                    owner=owner,
+                    wanted=schema.n_columns,
                 )
             return range(self.n_columns)
         positions = {str(name): position for position, name in enumerate(self.names)}
@@ -85,18 +90,25 @@ class Table(ABC):
         """Some columns, in stretches of at most `size` rows."""
 
 
-def _checked_names(names: Sequence[Any]) -> list[Name]:
+def _checked_names(names: Sequence[object]) -> list[Name]:
     plain: list[Name] = [int(name) if isinstance(name, Integral) else str(name) for name in names]
     repeated = [name for name, count in Counter(map(str, plain)).items() if count > 1]
     if repeated:
-        raise ValueError(f"X has duplicate column names: {repeated[:5]}. Rename or drop them.")
+        fault = "X has duplicate column names: {names}. Rename or drop them."
+        raise DataError(fault, column=repeated[0], names=repeated[:5])
     return plain
 
 
 class ColumnTable(Table):
     """Columns in memory, each converted when it is first wanted."""
 
-    def __init__(self, n_rows: int, n_columns: int, names: Any, read: Callable[[int], Any]) -> None:
+    def __init__(
+        self,
+        n_rows: int,
+        n_columns: int,
+        names: Sequence[object] | None,
+        read: Callable[[int], Any],
+    ) -> None:
         super().__init__(n_rows, n_columns, names)
         self._read = read
         self._columns: dict[int, Any] = {}
@@ -142,8 +154,9 @@ class SparseTable(Table):
         columns, starts = self.matrix.indices, self.matrix.indptr  # SciPy does not check them
         in_range = len(columns) == 0 or 0 <= columns.min() <= columns.max() < self.n_columns
         if not in_range or (np.diff(starts) < 0).any():
-            raise ValueError(
-                f"X is a sparse matrix whose indices do not fit its shape {matrix.shape}."
+            raise DataError(
+                f"X is a sparse matrix whose indices do not fit its shape {matrix.shape}.",
+                argument="X",
             )
         self.n_cells = self.matrix.nnz
         if not self.matrix.has_canonical_format:
@@ -154,23 +167,25 @@ class SparseTable(Table):
         return SparseTable(self.matrix[part])
 
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
-        raise ValueError(
+        raise DataError(
             "X is sparse, so all its columns must be plain numbers, but some are categories or "
-            "times. Pass a dense table, or one-hot encode the categories."
+            "times. Pass a dense table, or one-hot encode the categories.",
+            argument="X",
         )
 
 
 def _check_array(array: Any) -> None:
     if array.shape == (0,):
-        raise ValueError("X is empty: it has no rows.")
+        raise DataError("X is empty: it has no rows.", argument="X")
     if array.ndim != 2:
-        raise ValueError(
+        raise DataError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row. Of a pandas frame, "
-            "take frame[[name]] or frame.iloc[[row]]."
+            "take frame[[name]] or frame.iloc[[row]].",
+            argument="X",
         )
     if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported: X must hold real numbers.")
+        raise DataError("Complex data not supported: X must hold real numbers.", argument="X")
 
 
 def _from_pandas(series: Any) -> Any:
@@ -224,7 +239,7 @@ def _mapping_table(columns: Mapping[Any, Any]) -> Table:
     values = [value if np.ndim(value) else [value] for value in values]
     lengths = dict(zip(columns, map(len, values), strict=True))
     if len(set(lengths.values())) > 1:
-        raise ValueError(f"X's columns differ in length: {lengths}.")
+        raise DataError("X's columns differ in length: {lengths}.", argument="X", lengths=lengths)
     return ColumnTable(len(values[0]), len(values), list(columns), values.__getitem__)
 
 
@@ -246,9 +261,11 @@ def open_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if isinstance(X, (str, os.PathLike)):
-        raise TypeError(
-            f"X is the text or path {str(X)[:60]!r}, but must be a table. Read a file with pandas "
-            "or Dataset.from_parquet, and JSON with json.loads."
+        raise DataTypeError(
+            "X is the text or path {value!r}, but must be a table. Read a file with pandas "
+            "or Dataset.from_parquet, and JSON with json.loads.",
+            argument="X",
+            value=str(X)[:60],
         )
     if scipy.sparse.issparse(X):
         return SparseTable(X)
@@ -265,9 +282,13 @@ def open_table(X: Any) -> Table:
     try:
         frame = narwhals.from_native(X, pass_through=True)
     except narwhals.exceptions.DuplicateError as error:
-        raise ValueError(f"X has duplicate column names. {error}") from error
+        raise DataError(
+            "X has duplicate column names. {why}", argument="X", why=str(error)
+        ) from error
     if isinstance(frame, narwhals.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it, or use Dataset.from_parquet to stream.")
+        raise DataTypeError(
+            "X is a lazy frame. Collect it, or use Dataset.from_parquet to stream.", argument="X"
+        )
     return _frame_table(frame) if isinstance(frame, narwhals.DataFrame) else _array_table(X)
 
 

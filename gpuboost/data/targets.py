@@ -8,6 +8,7 @@ import scipy.sparse
 
 from ..arrays import as_array, as_float64, gpu_of, place, to_host
 from ..backend import Array, Device
+from ..errors import DataError, UsageError
 
 LARGEST_TARGET, SMALLEST_SCALE = 1e100, 1e-100
 MAX_CLASSES = 1000
@@ -16,11 +17,14 @@ MAX_CLASSES = 1000
 def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> Array:
     """One value a row, or perhaps `several`, left where it is."""
     if values is None:
-        raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
+        fault = "Training requires {argument} to be passed, but the target {argument} is None."
+        raise DataError(fault, argument=name)
     if isinstance(values, str):
-        raise ValueError(
-            f"{name} is the text {values!r}, but needs a value for each row. Pass the column "
-            f"itself, such as frame[{values!r}]."
+        raise DataError(
+            "{argument} is the text {value!r}, but needs a value for each row. Pass the column "
+            "itself, such as frame[{value!r}].",
+            argument=name,
+            value=values,
         )
     if name in ("exposure", "base_margin") and isinstance(values, Number):  # for all the rows
         values = np.full(n_rows, values)
@@ -36,9 +40,11 @@ def read_column(values: Any, n_rows: int, name: str, several: bool = False) -> A
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1 and not (several and column.ndim == 2):
-        raise ValueError(f"{name} should be a 1d array, but its shape is {column.shape}.")
+        fault = "{argument} should be a 1d array, but its shape is {shape}."
+        raise DataError(fault, argument=name, shape=column.shape)
     if len(column) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but {name} has {len(column):,}.")
+        fault = "X has {wanted:,} rows, but {argument} has {found:,}."
+        raise DataError(fault, argument=name, wanted=n_rows, found=len(column))
     return column
 
 
@@ -49,7 +55,8 @@ def refuse(bad: Array, values: Array, name: str, reason: str) -> None:
         value = to_host(values.ravel()[place : place + 1]).tolist()[0]
         row, count = place % values.shape[-1], int(bad.sum())
         others = f" It is the first of {count:,} such values." * (count > 1)
-        raise ValueError(f"{name} holds {value!r} in row {row:,}. {reason}{others}")
+        fault = "{argument} holds {value!r} in row {row:,}. {reason}"
+        raise DataError(fault, argument=name, row=row, value=value, reason=reason + others)
 
 
 def count_columns(values: Any, n_rows: int) -> int:
@@ -63,7 +70,8 @@ def read_numbers(
     """Float64 on the device, as (columns, rows) if there are `several`. Only `gaps` allows NaN."""
     column = read_column(values, n_rows, name, several)
     if column.dtype.kind not in "biufO":
-        raise ValueError(f"{name} must hold real numbers, but its type is {column.dtype}.")
+        fault = "{argument} must hold real numbers, but its type is {type}."
+        raise DataError(fault, argument=name, type=str(column.dtype))
     if column.dtype.kind == "O":
         from pandas import isna
 
@@ -71,7 +79,8 @@ def read_numbers(
     try:
         numbers = place(as_float64(column.T), device)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from error
+        fault = "{argument} must hold numbers: {why}."
+        raise DataError(fault, argument=name, why=str(error)) from error
     if not gaps:
         refuse(~device.xp.isfinite(numbers), numbers, name, "NaN and infinity are not allowed.")
     return numbers
@@ -84,7 +93,8 @@ def read_targets(values: Any, n_rows: int, device: Device, name: str = "y") -> A
     targets = read_numbers(column, n_rows, name, device, several=True, gaps=gaps)
     refuse(abs(targets) > LARGEST_TARGET, targets, name, f"The limit is {LARGEST_TARGET}.")
     if targets.ndim == 2 and not 0 < len(targets) <= MAX_CLASSES:
-        raise ValueError(f"{name} has {len(targets):,} columns, but may have 1 to {MAX_CLASSES:,}.")
+        fault = "{argument} has {found:,} columns, but may have 1 to {most:,}."
+        raise DataError(fault, argument=name, found=len(targets), most=MAX_CLASSES)
     return targets
 
 
@@ -92,18 +102,20 @@ def check_learnable(targets: Array, weights: Array | None, device: Device) -> bo
     """Refuse quantities that training could learn nothing from, and say if any are missing."""
     xp, has_gaps = device.xp, False
     for at, column in enumerate(targets if targets.ndim == 2 else [targets]):
-        name = f"y's column {at}" if targets.ndim == 2 else "y"
+        name = f"y's column {at}" if targets.ndim == 2 else "{argument}"
         if targets.ndim == 2:
             known = ~xp.isnan(column)
             has_gaps |= device.peers.total((~known).sum()) > 0
             column = column[known if weights is None else known & (weights > 0)]
             if not device.peers.total(len(column)):
-                raise ValueError(f"{name} is missing in every row that has weight. Leave it out.")
+                fault = f"{name} is missing in every row that has weight. Leave it out."
+                raise DataError(fault, argument="y")
         size = max(float(column.max()), -float(column.min())) if len(column) else 0.0
         if 0 < (size := max(device.peers.gather(size))) < SMALLEST_SCALE:
-            raise ValueError(
+            raise DataError(
                 f"{name} is at most {size:g} in size, and the least that can be fitted is "
-                f"{SMALLEST_SCALE}. Multiply it by a constant."
+                f"{SMALLEST_SCALE}. Multiply it by a constant.",
+                argument="y",
             )
     return has_gaps
 
@@ -114,7 +126,8 @@ def read_flags(values: Any, n_rows: int, device: Device) -> Array:
     reason = "A target of several columns is multi-label, and holds only 0, 1 and missing."
     refuse((flags != 0) & (flags != 1) & ~device.xp.isnan(flags), flags, "y", reason)
     if len(flags) > MAX_CLASSES:
-        raise ValueError(f"y has {len(flags):,} labels. The limit is {MAX_CLASSES:,}.")
+        fault = "{argument} has {found:,} labels. The limit is {most:,}."
+        raise DataError(fault, argument="y", found=len(flags), most=MAX_CLASSES)
     return flags
 
 
@@ -137,21 +150,21 @@ def read_margin(values: Any, n_rows: int, n_outputs: int, device: Device) -> Arr
     margin = read_targets(values, n_rows, device, "base_margin")
     margin = margin if margin.ndim == 2 else margin[None]
     if len(margin) != n_outputs:
-        raise ValueError(
-            f"base_margin has {len(margin)} column(s), but the model has {n_outputs} output(s)."
-        )
+        fault = "{argument} has {found} column(s), but the model has {wanted} output(s)."
+        raise DataError(fault, argument="base_margin", found=len(margin), wanted=n_outputs)
     return margin
 
 
 def read_queries(values: Any, n_rows: int, device: Device) -> Array:
     """Number the queries. A query's rows need not be next to each other."""
     if values is None:
-        raise ValueError("A ranker needs qid: for each row, the query that it belongs to.")
+        fault = "A ranker needs {qid}: for each row, the query that it belongs to."
+        raise UsageError(fault, qid="qid")
     ids = read_labels(values, n_rows, device, "qid")
     return place(np.searchsorted(np.unique(ids), ids), device)
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     """None, and whatever does not plainly equal itself: NaN, NaT and pandas' NA."""
     same = label == label
     return label is None or not (isinstance(same, (bool, np.bool_)) and same)
@@ -183,17 +196,22 @@ def find_classes(labels: Array, weights: Array | None, device: Device) -> np.nda
             np.concatenate([part for part in device.peers.gather(own) if len(part)])
         )
     except TypeError as error:
-        raise ValueError(f"y mixes labels of types that cannot be ordered: {error}.") from error
+        fault = "{argument} mixes labels of types that cannot be ordered: {why}."
+        raise DataError(fault, argument="y", why=str(error)) from error
     fractions = [c for c in classes[: MAX_CLASSES + 1].tolist() if isinstance(c, float) and c % 1]
     if len(classes) > MAX_CLASSES or (fractions and len(classes) > 2):
-        raise ValueError(
-            f"Unknown label type: y has {len(classes):,} or more distinct values and looks "
-            "continuous. "
-            f"Use GPUBoostRegressor for quantities. Labels are at most {MAX_CLASSES:,} classes, "
-            "not named by fractions."
+        raise DataError(
+            "Unknown label type: {argument} has {found:,} or more distinct values and looks "
+            "continuous. Use {regressor} for quantities. Labels are at most {most:,} classes, "
+            "not named by fractions.",
+            argument="y",
+            found=len(classes),
+            regressor="GPUBoostRegressor",
+            most=MAX_CLASSES,
         )
     if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. Two or more are needed.")
+        fault = "{argument} has only one class, {value!r}. Two or more are needed."
+        raise DataError(fault, argument="y", value=classes.tolist()[0])
     return classes
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Device
+from ..errors import DataError
 from .sums import sum_pairs
 from .targets import read_numbers, refuse
 
@@ -34,7 +35,8 @@ def _count(flags: Array, device: Device) -> int:
 def normalise_weights(weights: Array, device: Device) -> Array:
     largest = max(device.peers.gather(float(weights.max()) if len(weights) else 0.0))
     if largest == 0:
-        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+        fault = "Every sample_weight is zero. At least one weight must be positive."
+        raise DataError(fault, argument="sample_weight")
     weights = weights / largest
     [(total, _)] = sum_pairs(device, weights, weights)
     return weights * (_count(weights, device) / total)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import to_host
@@ -46,7 +47,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
                 break
         return sorted(names)
 
-    def set_params(self, **parameters: Any) -> Self:
+    def set_params(self, **parameters: object) -> Self:
         """Change parameters for the next fit. A fitted model stays as it is."""
         outer = (name.partition("__")[0] for name in parameters)
         check_names(outer, type(self).__name__, self._get_param_names())
@@ -58,7 +59,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
     ) -> np.ndarray | None:
         return None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
@@ -76,7 +77,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         exposure: Any = None,
         base_margin: Any = None,
         qid: Any = None,
-        init_model: Any = None,
+        init_model: "InitModel" = None,
         eval_set: Sequence[Any] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
         exposure_eval_set: Sequence[Any] | None = None,
@@ -116,15 +117,12 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         self,
         X: Any,
         given: Given,
-        sets: Sequence[Any],
-        init_model: Any,
+        sets: Sequence[tuple[Any, Given]],
+        init_model: "InitModel",
         device: Device | None = None,
     ) -> Self:
         check_values(self, has_eval_set=bool(sets))
-        initial = None
-        if init_model is not None:
-            is_estimator = isinstance(init_model, GPUBoostEstimator)
-            initial = init_model._state if is_estimator else read_state(os.fspath(init_model))
+        initial = None if init_model is None else state_of(init_model)
         checkpoints = [each for each in self.callbacks or () if isinstance(each, Checkpoint)]
         states = [checkpoint.read() for checkpoint in checkpoints]
         saved = next(filter(None, states), None)
@@ -296,6 +294,13 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         if name not in self._state.history:
             raise AttributeError("oob_improvement_ needs oob_score=True.")
         return np.array(self._state.history[name][label][: self.n_estimators_])
+
+
+InitModel = GPUBoostEstimator | Path | None
+
+
+def state_of(model: GPUBoostEstimator | Path) -> Fitted:
+    return model._state if isinstance(model, GPUBoostEstimator) else read_state(os.fspath(model))
 
 
 def _flat(values: Array) -> Array:

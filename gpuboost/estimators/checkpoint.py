@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ..errors import UsageError
 from ..kernels.files import remove_dead_drafts
 from ..model.file import Path, blaming, check_model_name
 from ..model.validation import require
@@ -43,9 +44,11 @@ class Checkpoint:
         """Refuse a file from another job, and a place that cannot be written, before any work."""
         identity = JobIdentity(job)
         if saved and not identity.matches(saved):
-            raise ValueError(
-                f"{os.fspath(self.path)} is not a checkpoint of this fit: its data or settings "
-                "differ. Delete it, or give Checkpoint another path."
+            raise UsageError(
+                "{path} is not a checkpoint of this fit: its data or settings differ. Delete it, "
+                "or give another {checkpoint}.",
+                path=os.fspath(self.path),
+                checkpoint="path to Checkpoint",
             )
         if saved:
             with blaming(self.path):

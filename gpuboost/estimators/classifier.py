@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from ..arrays import array_module, beside, to_host
 from ..backend import Array, Device
@@ -43,7 +44,7 @@ class GPUBoostClassifier(ClassifierMixin, GPUBoostEstimator):
             return np.arange(n_columns)
         return find_classes(read_labels(y, n_rows, device), weights, device)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags

@@ -1,6 +1,7 @@
 """What a fit that adds rounds to a model takes from that model, and must agree with it on."""
 
 from ..data.examples import Given
+from ..errors import UsageError
 from ..objectives.losses import Objective
 from ..training.job import Job
 from ..training.parameters import Parameters, values_of
@@ -30,10 +31,12 @@ def check_continuation(job: Job, parameters: Parameters, given: Given, initial: 
         ),
     ):
         if old != new:
-            raise ValueError(f"init_model's {name} is {old!r}, but this fit's is {new!r}.")
+            fault = "{init_model}'s {name} is {old!r}, but this fit's is {new!r}."
+            raise UsageError(fault, init_model="init_model", name=name, old=old, new=new)
     if initial.has_custom_loss and parameters.objective is None:
-        raise ValueError(
-            "init_model's objective is a function, which a model does not keep. Pass it again, or "
-            "name the loss to go on with."
+        raise UsageError(
+            "{init_model}'s objective is a function, which a model does not keep. Pass it again, "
+            "or name the loss to go on with.",
+            init_model="init_model",
         )
     initial.require_offsets(given, "init_model", are_judged=True)

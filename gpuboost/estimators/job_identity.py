@@ -6,7 +6,6 @@ import warnings
 from contextlib import suppress
 from functools import cached_property, partial
 from types import CodeType, FunctionType
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _DEEPEST_CALL = 4
 TRACE_TOLERANCE = 1e-10  # a loss that uses NumPy's `exp` differs by machine in its last bits
 
 
-def _described(value: Any, depth: int = _DEEPEST_CALL) -> Any:
+def _described(value: object, depth: int = _DEEPEST_CALL) -> object:
     """A function goes by its code and the values that it reads. Lists may be logs, and do not."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind != "O":
         return hashlib.sha256(value.tobytes()).hexdigest()
@@ -36,7 +35,7 @@ def _described(value: Any, depth: int = _DEEPEST_CALL) -> Any:
         return [_described(each, depth) for each in value]
     if depth == 0 or not callable(value):
         return None
-    parts: tuple[Any, ...]
+    parts: tuple[object, ...]
     if isinstance(value, partial):
         parts = value.func, value.args, tuple(value.keywords.items())
     elif isinstance(value, FunctionType):
@@ -59,7 +58,7 @@ def _described(value: Any, depth: int = _DEEPEST_CALL) -> Any:
     return _described(parts, depth - 1)
 
 
-def _parameter(value: Any) -> Any:
+def _parameter(value: object) -> object:
     if isinstance(value, (list, tuple)):
         return list(map(_parameter, value))
     return _described(value) if callable(value) else plain(value)
@@ -85,7 +84,7 @@ def _loss_trace(job: Job) -> tuple[float, ...]:
     return tuple(trace)
 
 
-def _add_array(digest: Any, values: Array, device: Device) -> None:
+def _add_array(digest: "hashlib._Hash", values: Array, device: Device) -> None:
     size = max(BLOCK_CELLS * len(values) // max(values.size, 1), 1)
     for first in range(0, len(values), size):
         block = device.get(values[first : first + size])

@@ -15,11 +15,12 @@ from ..data.stages import Lesson
 from ..data.tables import Table
 from ..data.unseen import warn_of_unseen
 from ..data.weights import read_weights
+from ..errors import DataError, Fault, UsageError
 from ..model.schema import Schema
 from ..objectives.direction import is_higher_better
 from ..objectives.losses import Objective, choose_objective
 from ..objectives.losses.base import Facts
-from ..objectives.metrics import choose_metrics, listed_metrics, takes_weights
+from ..objectives.metrics import Requests, choose_metrics, listed_metrics, takes_weights
 from ..objectives.scores import Scores, read_offsets
 from ..training.defaults import settle
 from ..training.job import Job, Outcome
@@ -50,7 +51,9 @@ def read_fields(
 ) -> Fields:
     is_ranking = objective.takes_queries
     if given.qid is not None and not is_ranking:
-        raise ValueError("qid has no effect here. GPUBoostRanker takes it.")
+        raise UsageError(
+            "{qid} has no effect here. It needs {ranker}.", qid="qid", ranker="GPUBoostRanker"
+        )
     targets = objective.read_targets(given.y, n_rows, weights, device)
     offsets = read_offsets(given, n_rows, objective, objective.n_outputs, device, training=True)
     queries = reading.read_queries(given.qid, n_rows, device) if is_ranking else None
@@ -127,7 +130,9 @@ def _facts(rows: Examples, objective: Objective, schema: Schema, device: Device)
     return Facts(rows.count(device), len(schema.sources(objective.n_outputs)), mean_hessian)
 
 
-def _check_metrics_take_weights(request: Any, judged: Sequence[tuple[Any, Given]]) -> None:
+def _check_metrics_take_weights(
+    request: Requests | None, judged: Sequence[tuple[Any, Given]]
+) -> None:
     givens = (given.over(X.given) if isinstance(X, Dataset) else given for X, given in judged)
     if request is not None and any(given.sample_weight is not None for given in givens):
         for metric in filter(callable, listed_metrics(request)):
@@ -185,8 +190,9 @@ def prepared_job(
         for index, values in enumerate(sets):
             try:
                 rows = _read_validation(values, read, schema, names.targets, device)
-            except ValueError as error:
-                raise ValueError(f"In eval_set[{index}]: {error}") from error
+            except (Fault, ValueError) as error:
+                fault = error if isinstance(error, Fault) else DataError("{why}", why=str(error))
+                raise fault.restated(place=f"eval_set[{index}]") from error
             validation[f"validation_{index}"] = rows
         facts = _facts(training, objective, schema, device)
         settings, chosen = settle(estimator, objective, facts, initial.defaults if initial else {})

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn.utils import Tags
+
 from .base import QuantityEstimator
 from .documenting import documented
 from .evaluation import evaluate
@@ -25,7 +27,7 @@ class GPUBoostRanker(QuantityEstimator):
 
     _kind = "ranker"
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.positive_only = True
         return tags

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from ..data.dataset import Dataset
 from ..data.examples import Given
@@ -28,7 +29,7 @@ class GPUBoostRegressor(RegressorMixin, QuantityEstimator):
 
     _kind = "regressor"
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags

@@ -118,7 +118,7 @@ class Fitted(NamedTuple):
         return hashlib.sha256(json.dumps([self.model.fingerprint(), labels]).encode()).hexdigest()
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """A parameter or label as JSON holds it. A function or generator becomes None."""
     if isinstance(value, GENERATORS):
         return None
@@ -129,15 +129,15 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else None if callable(value) else value
 
 
-def _holds_function(value: Any) -> bool:
+def _holds_function(value: object) -> bool:
     return callable(value) or (isinstance(value, (list, tuple)) and any(map(callable, value)))
 
 
-def _labels_fit(values: list[Any]) -> bool:
+def _labels_fit(values: list[object]) -> bool:
     return all(len(str(label)) * len(values) <= MOST_LABEL_CHARACTERS for label in values)
 
 
-def _write_classes(classes: np.ndarray) -> dict[str, Any]:
+def _write_classes(classes: np.ndarray) -> dict[str, object]:
     kind = classes.dtype.kind
     if kind == "S":
         values = [label.hex() for label in classes]
@@ -164,7 +164,7 @@ def _read_classes(entry: dict[str, Any]) -> np.ndarray:
         raise Damage(f"its labels are not of their type, {kind}") from None
 
 
-def _fault_in(parameters: dict[str, Any], names: Iterable[str]) -> str | None:
+def _fault_in(parameters: dict[str, object], names: Iterable[str]) -> str | None:
     for name in names:
         if name in parameters and not ALLOWED[name].test(parameters[name]):
             return f"{name} is {parameters[name]!r:.40}, but must be {ALLOWED[name].wording}"

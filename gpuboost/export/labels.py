@@ -1,7 +1,5 @@
 """What a caller needs beside the trees, which every format carries as metadata."""
 
-from typing import Any
-
 import numpy as np
 
 from ..model.model import Model
@@ -21,7 +19,7 @@ def plain_classes(classes: np.ndarray) -> np.ndarray:
     return classes.astype(np.float64 if classes.dtype.kind == "f" else str)
 
 
-def describe(model: Model, classes: np.ndarray | None) -> dict[str, Any]:
+def describe(model: Model, classes: np.ndarray | None) -> dict[str, object]:
     return {
         "objective": model.objective,
         "columns": list(map(str, model.schema.labels)),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
+from numpy.typing import DTypeLike
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}
@@ -15,12 +16,12 @@ ROWS = "rows"
 Shape = list[str | int]
 
 
-def element_type(dtype: Any) -> int:
+def element_type(dtype: DTypeLike) -> int:
     kind = np.dtype(dtype)
     return helper.np_dtype_to_tensor_dtype(np.dtype(object) if kind.kind == "U" else kind)
 
 
-def _tensor(values: Any, name: str | None = None) -> Any:
+def _tensor(values: Any, name: str | None = None) -> TensorProto:
     array = np.asarray(values)
     return numpy_helper.from_array(array.astype(object) if array.dtype.kind == "U" else array, name)
 
@@ -32,19 +33,19 @@ class Value:
     graph: "Graph"
     name: str
 
-    def apply(self, operator: str, *others: Any, **attributes: Any) -> "Value":
+    def apply(self, operator: str, *others: object, **attributes: Any) -> "Value":
         return self.graph.apply(operator, self, *others, **attributes)
 
-    def cast(self, dtype: Any) -> "Value":
+    def cast(self, dtype: DTypeLike) -> "Value":
         return self.apply("Cast", to=element_type(dtype))
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: object) -> "Value":
         return self.apply("Add", other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: object) -> "Value":
         return self.apply("Sub", other)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: object) -> "Value":
         return self.apply("Mul", other)
 
     def __floordiv__(self, divisor: float) -> "Value":
@@ -58,10 +59,10 @@ class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
         """Names in `reserved` go only to inputs that ask for them."""
         self._taken = set(reserved)
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self._inputs: list[Any] = []
-        self._outputs: list[Any] = []
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[ValueInfoProto] = []
+        self._outputs: list[ValueInfoProto] = []
 
     def free_name(self, name: str) -> str:
         while name in self._taken:
@@ -69,23 +70,28 @@ class Graph:
         self._taken.add(name)
         return name
 
-    def input(self, name: str, dtype: Any, shape: Shape) -> Value:
+    def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
         self._inputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
         return Value(self, name)
 
-    def output(self, name: str, value: Value, dtype: Any, shape: Shape) -> None:
+    def output(self, name: str, value: Value, dtype: DTypeLike, shape: Shape) -> None:
         name = self.free_name(name)
         self._nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
 
-    def _name_of(self, operand: Any) -> str:
+    def _name_of(self, operand: object) -> str:
         if isinstance(operand, Value):
             return operand.name
         self._constants.append(_tensor(operand, self.free_name(f"constant_{len(self._constants)}")))
         return self._constants[-1].name
 
     def apply(
-        self, operator: str, *operands: Any, domain: str = "", n_results: int = 1, **attributes: Any
+        self,
+        operator: str,
+        *operands: object,
+        domain: str = "",
+        n_results: int = 1,
+        **attributes: Any,
     ) -> Value:
         """Add a node and return its first result. An attribute that is an array is a tensor."""
         names = [self.free_name(f"{operator}_{len(self._nodes)}") for _ in range(n_results)]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import UsageError
 from ..model.model import Model
 
 
@@ -15,4 +16,5 @@ class Request(NamedTuple):
 
     def refuse_unless_forced(self, fault: str, cost: str) -> None:
         if not self.force:
-            raise ValueError(f"{fault} With force=True the file is written, and {cost}.")
+            advice = "{fault} With {force} the file is written, and {cost}."
+            raise UsageError(advice, fault=fault, force="force=True", cost=cost)

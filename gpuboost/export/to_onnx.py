@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def _member_codes(nodes: PlainNodes, node: int) -> list[float]:
     return [float(code + CODE_SHIFT) for code in codes]
 
 
-def _branches(model: Model, nodes: PlainNodes, features: list[int]) -> dict[str, Any]:
+def _branches(model: Model, nodes: PlainNodes, features: list[int]) -> dict[str, object]:
     """`TreeEnsemble`'s attributes for all but the leaves, which it numbers apart from branches.
 
     A root must be a branch. A lone leaf gets one that every row passes, whose other side is a

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, product
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 LAYOUTS = DENSE, SPARSE, SPARSE_WITH_NAN = "dense", "sparse", "sparse with NaN"
 
 
-def positions_of(items: Iterable[Any], labels: Sequence[Name], subject: str) -> list[int]:
+def positions_of(items: Iterable[object], labels: Sequence[Name], subject: str) -> list[int]:
     """Columns by name or, failing that, by position."""
     by_name, positions = {label: at for at, label in enumerate(labels)}, []
     for item in items:

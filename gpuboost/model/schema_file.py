@@ -30,7 +30,7 @@ SCHEMA_SHAPE = {
 }
 
 
-def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, Any]:
+def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, object]:
     return {
         "n_columns": schema.n_columns,
         "names": schema.names,

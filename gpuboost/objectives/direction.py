@@ -3,13 +3,13 @@
 import math
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..backend import Device
 from ..data.examples import Examples
-from .metrics import call_metric, choose_metrics, listed_metrics
+from .metrics import Requests, call_metric, choose_metrics, listed_metrics
 
 if TYPE_CHECKING:
     from .losses import Objective
@@ -37,7 +37,9 @@ def quantity_trials(targets: np.ndarray, n_outputs: int) -> Trials:
     yield near, near + (abs(near).max() or 1.0)
 
 
-def is_higher_better(request: Any, objective: "Objective", rows: Examples, device: Device) -> bool:
+def is_higher_better(
+    request: Requests | None, objective: "Objective", rows: Examples, device: Device
+) -> bool:
     """Of the last metric, which decides. It raises a `ValueError` if that cannot be told."""
     *_, (name, metric) = choose_metrics(request, objective).items()
     if request is None or not callable(function := listed_metrics(request)[-1]):

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +24,9 @@ Meter = Callable[[], float]
 
 CUSTOM_LOSS = "objective"  # the name of a custom loss as a metric
 
+Request = str | Callable[..., float]
+Requests = Request | Sequence[Request]  # as `eval_metric`
+
 
 class Metric(NamedTuple):
     attach: Callable[[Scores, Array | None], Meter]  # to some scores and their weights
@@ -32,7 +35,10 @@ class Metric(NamedTuple):
 
 
 def _reader(
-    sums: PairSums, launch: Callable[[], None], scores: Scores, finish: Any = float
+    sums: PairSums,
+    launch: Callable[[], None],
+    scores: Scores,
+    finish: Callable[[float], float] = float,
 ) -> Meter:
     def launch_all() -> None:
         launch()
@@ -48,7 +54,9 @@ def _reader(
     return read
 
 
-def mean_of(formula: Function, finish: Any = float, power: float | None = None) -> Metric:
+def mean_of(
+    formula: Function, finish: Callable[[float], float] = float, power: float | None = None
+) -> Metric:
     def attach(scores: Scores, weights: Array | None) -> Meter:
         device, rows = scores.device, scores.rows
         if power is not None:
@@ -167,7 +175,7 @@ def _loss_change(scores: Scores, weights: Array | None) -> Meter:
     return read
 
 
-def takes_weights(function: Any) -> bool:
+def takes_weights(function: Callable[..., Any]) -> bool:
     try:
         inspect.signature(function).bind_partial(sample_weight=None)
     except TypeError:
@@ -178,7 +186,11 @@ def takes_weights(function: Any) -> bool:
 
 
 def call_metric(
-    function: Any, objective: "Objective", targets: Array, predicted: Array, weights: Array | None
+    function: Callable[..., Any],
+    objective: "Objective",
+    targets: Array,
+    predicted: Array,
+    weights: Array | None,
 ) -> float:
     """`function(y, predictions)`, as XGBoost calls it, with `sample_weight=` if there are any."""
     predicted = predicted[:, -1] if objective.n_outputs == 1 else predicted
@@ -189,7 +201,7 @@ def call_metric(
     return float(function(targets, predicted))
 
 
-def _custom(function: Any) -> Metric:
+def _custom(function: Callable[..., Any]) -> Metric:
     """Its direction is for `direction.py` to find."""
 
     def read(scores: Scores, weights: Array | None) -> float:
@@ -199,7 +211,7 @@ def _custom(function: Any) -> Metric:
     return Metric(lambda scores, weights: partial(read, scores, weights))
 
 
-def _name_of(metric: Any) -> str:
+def _name_of(metric: object) -> str:
     return metric if isinstance(metric, str) else getattr(metric, "__name__", type(metric).__name__)
 
 
@@ -239,7 +251,7 @@ FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def _find(request: Any, objective: "Objective") -> Metric:
+def _find(request: Request, objective: "Objective") -> Metric:
     if callable(request):
         return _custom(request)
     known = objective.metrics
@@ -256,16 +268,16 @@ def _find(request: Any, objective: "Objective") -> Metric:
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 
-def listed_metrics(request: Any) -> list[Any]:
+def listed_metrics(request: Requests) -> list[Request]:
     return [request] if isinstance(request, str) or callable(request) else list(request)
 
 
-def needs_all_rows(request: Any) -> bool:
+def needs_all_rows(request: Requests) -> bool:
     """Whether some metric is more than a sum over rows, and so cannot be split among processes."""
     return any(callable(each) or each in _named(*_AREAS) for each in listed_metrics(request))
 
 
-def choose_metrics(request: Any, objective: "Objective") -> dict[str, Metric]:
+def choose_metrics(request: Requests | None, objective: "Objective") -> dict[str, Metric]:
     requests = listed_metrics(objective.metric if request is None else request)
     chosen = {_name_of(each): _find(each, objective) for each in requests}
     if len(chosen) < len(requests):

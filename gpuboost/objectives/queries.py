@@ -5,6 +5,7 @@ from ..data.cutting import shuffled_rows
 from ..data.examples import Examples
 from ..data.targets import refuse
 from ..elementary import exp, log
+from ..errors import DataError
 from ..kernels.formulas.random import QUERY_ORDER
 from ..kernels.layout import Pairs, Rows
 from ..kernels.portable import ranking
@@ -23,7 +24,8 @@ class Ranking:
         starts = xp.searchsorted(query, xp.arange(self.n_queries + 1))
         self._longest = int((starts[1:] - starts[:-1]).max())
         if self._longest > LARGEST_QUERY:
-            raise ValueError(f"A query has {self._longest:,} rows. The limit is {LARGEST_QUERY:,}.")
+            fault = f"A query has {self._longest:,} rows. The limit is {LARGEST_QUERY:,}."
+            raise DataError(fault, argument="qid")
         self.weights = xp.ones(self.n_queries)
         if examples.weights is not None:
             self.weights = examples.weights[rows[starts[:-1]]]

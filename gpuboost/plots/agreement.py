@@ -34,7 +34,9 @@ def group(actual: np.ndarray, expected: np.ndarray, weights: np.ndarray, count: 
     return Groups(used + 1, sizes, sums[0] / sizes, sums[1] / sizes)
 
 
-def _one_output(model: GPUBoostEstimator, seen: Outcomes, output: int) -> tuple[Any, Any]:
+def _one_output(
+    model: GPUBoostEstimator, seen: Outcomes, output: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The actual and the expected values."""
     return model._state.objective.actual(seen.targets, output), seen.predicted[:, output]
 
@@ -82,7 +84,7 @@ def plot_calibration(
     X: Any,
     y: Any = None,
     *,
-    output: Any = None,
+    output: object = None,
     sample_weight: Any = None,
     base_margin: Any = None,
     n_bins: int = 10,
@@ -149,7 +151,7 @@ def plot_actual_vs_expected(
     X: Any,
     y: Any = None,
     *,
-    output: Any = None,
+    output: object = None,
     sample_weight: Any = None,
     exposure: Any = None,
     base_margin: Any = None,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -36,7 +37,7 @@ def open_axes(ax: Axes | None, width: float = WIDTH, height: float = HEIGHT) -> 
 
 def open_list(
     ax: Axes | None,
-    names: Sequence[Any],
+    names: Sequence[object],
     width: float = WIDTH,
     extra_height: float = 0.0,
     limit: int = LONGEST,
@@ -51,18 +52,20 @@ def open_list(
     return ax
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any], **options: Any) -> None:
+def add_legend(
+    ax: Axes, handles: Sequence[Artist], names: Sequence[object], **options: Any
+) -> None:
     """Names are filled in afterwards, since Matplotlib may hide those that start with `_`."""
     legend = ax.legend(handles, ["name"] * len(names), frameon=False, fontsize=9, **options)
     for text, label in zip(legend.get_texts(), fit_all(names), strict=True):
         text.set_text(label)
 
 
-def check_count(name: str, value: Any) -> None:
+def check_count(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and int(value) >= 1):
         raise ValueError(f"{name} is {value!r}, but must be a whole number, 1 or more.")
 
 
-def check_index(name: str, value: Any, limit: int) -> None:
+def check_index(name: str, value: object, limit: int) -> None:
     if not (isinstance(value, Integral) and 0 <= int(value) < limit):
         raise ValueError(f"{name} is {value!r}, but must be a whole number from 0 to {limit - 1}.")

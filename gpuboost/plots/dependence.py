@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
 
 from ..data.examples import Given
 from ..data.unseen import UnseenLevelsWarning
@@ -78,7 +79,7 @@ def _style(output: int) -> dict[str, Any]:
     }
 
 
-def _draw_levels(ax: Axes, means: np.ndarray, outputs: np.ndarray) -> list[Any]:
+def _draw_levels(ax: Axes, means: np.ndarray, outputs: np.ndarray) -> list[Line2D]:
     ax.grid(axis="y", color=PALE)
     ax.set_axisbelow(True)
     unjoined: dict[str, Any] = {"linestyle": ""}
@@ -90,7 +91,7 @@ def _draw_levels(ax: Axes, means: np.ndarray, outputs: np.ndarray) -> list[Any]:
 
 def _draw_curves(
     ax: Axes, grid: np.ndarray, means: np.ndarray, outputs: np.ndarray, is_time: bool
-) -> list[Any]:
+) -> list[Line2D]:
     """The last of the grid may be missing, which is drawn as a level line."""
     known, lines = ~np.isnan(grid), []
     places = (grid[known] * 1e3).astype("int64").astype("M8[ms]") if is_time else grid[known]
@@ -164,7 +165,7 @@ def plot_partial_dependence(
     X: Any,
     column: str | int,
     *,
-    output: Any = None,
+    output: object = None,
     sample_weight: Any = None,
     base_margin: Any = None,
     max_values: int | None = None,

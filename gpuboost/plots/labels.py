@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 from matplotlib import rcParams
 
@@ -13,7 +12,7 @@ from ..estimators.base import GPUBoostEstimator
 LONGEST = 44  # characters
 
 
-def shorten(name: Any, limit: int = LONGEST) -> str:
+def shorten(name: object, limit: int = LONGEST) -> str:
     """One printable line. A long name loses its middle, since names often differ at their ends."""
     text = "".join(each if each.isprintable() else " " for each in str(name))
     if len(text) <= limit:
@@ -27,7 +26,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$") if rcParams["text.parse_math"] else text
 
 
-def fit(name: Any, limit: int = LONGEST) -> str:
+def fit(name: object, limit: int = LONGEST) -> str:
     return literal(shorten(name, limit))
 
 
@@ -41,7 +40,7 @@ def _from_difference(text: str, n_shared: int, limit: int) -> str:
     return shorten(f"{text[:head]}…{text[start:]}", limit)
 
 
-def shorten_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
+def shorten_all(names: Sequence[object], limit: int = LONGEST) -> list[str]:
     """Short names that keep what tells them apart. Any that still look alike get more room."""
     texts = [str(name) for name in names]
     shared = dict.fromkeys(texts, 0)
@@ -58,7 +57,7 @@ def shorten_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
     ]
 
 
-def fit_all(names: Sequence[Any], limit: int = LONGEST) -> list[str]:
+def fit_all(names: Sequence[object], limit: int = LONGEST) -> list[str]:
     return [literal(text) for text in shorten_all(names, limit)]
 
 
@@ -85,7 +84,7 @@ def output_label(model: GPUBoostEstimator, output: int) -> str:
     return fit_all(output_names(model), 34)[output]
 
 
-def find_output(model: GPUBoostEstimator, output: Any) -> int:
+def find_output(model: GPUBoostEstimator, output: object) -> int:
     keys = model._state.objective.output_keys
     if output not in keys:
         shown = map(str, keys[:20])

@@ -1,5 +1,6 @@
 """Some rows of any table, on the host and in training's order of columns."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ def open_raw(X: Any) -> Table:
     return open_table(X)
 
 
-def _gather(table: Table, positions: Any, rows: np.ndarray) -> list[Values]:
+def _gather(table: Table, positions: Sequence[int], rows: np.ndarray) -> list[Values]:
     batches, first = [], 0
     for batch in table.batches(positions, BATCH_ROWS):
         end = first + len(batch[0])

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ class Box(NamedTuple):
     children: list[tuple["Box", str]]  # each with the answer that leads to it
 
 
-def _listing(levels: list[Any], column: Column) -> str:
+def _listing(levels: list[object], column: Column) -> str:
     every = column.levels.tolist()
     names = dict(zip(every, shorten_all(every, LINE - 2), strict=True))
     shown = levels if len(levels) <= MOST_LEVELS else levels[: MOST_LEVELS - 1]

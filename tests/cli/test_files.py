@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from gpuboost import load_model
-from gpuboost.cli import sources
+from gpuboost.cli.arguments import FileArguments
+from gpuboost.cli.files import sources
 from tests.support.command_line import error_of, expected, predictions, run, train, training
 
 
@@ -275,6 +276,6 @@ def test_a_line_break_in_a_cell_loses_and_repeats_no_row(frame, row):
     notes = pd.DataFrame({"id": np.arange(300_000).astype(str), "note": "a note of some length"})
     notes.loc[row, "note"] = "two\nlines"
     notes.to_csv("notes.csv", index=False)
-    source = sources.open_source("notes.csv", ["id"], {"encoding": "utf-8", "separator": None})
+    source = sources.open_source("notes.csv", ["id"], FileArguments(data="notes.csv"))
     parts = [pd.DataFrame(batch) for batch in source.batches(["id", "note"])]
     assert pd.concat(parts).values.tolist() == notes.values.tolist()

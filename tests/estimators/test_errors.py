@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars
@@ -5,7 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from gpuboost import Checkpoint, GPUBoostClassifier, GPUBoostRegressor
+from gpuboost import Checkpoint, DataError, GPUBoostClassifier, GPUBoostRegressor
 
 X, Y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
 
@@ -183,3 +185,19 @@ def test_the_limits_of_exposure_are_named():
         model.fit(X, Y, exposure=1e-99)
     with pytest.raises(ValueError, match="must be from 0 to 1e50"):
         model.fit(X, Y).predict(X, exposure=-1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fields"),
+    [
+        ({"sample_weight": [1, 1, -2, 1]}, (None, "sample_weight", 2, -2.0, None)),
+        ({"X": pd.DataFrame({"{a}": [1, "{0}", 2, 3]})}, ("{a}", None, 1, "{0}", None)),
+        ({"eval_set": [(X, Y), (X, [0, 1, 0, np.inf])]}, (None, "y", 3, np.inf, "eval_set[1]")),
+    ],
+)
+def test_errors_about_data_have_fields_that_survive_pickling(arguments, fields):
+    with pytest.raises(DataError) as caught:
+        GPUBoostRegressor(n_estimators=1).fit(**{"X": X, "y": Y, **arguments})
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.column, error.argument, error.row, error.value, error.place) == fields
+    assert str(error) == str(caught.value)

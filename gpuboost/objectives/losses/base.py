@@ -10,6 +10,7 @@ from ...backend import Array, Device
 from ...data import targets as reading
 from ...data.examples import Examples
 from ...data.sums import sum_pairs
+from ...errors import DataError
 from ...kernels.formulas import losses
 from ...kernels.linking import Function, Swaps
 from ..direction import Trials, quantity_trials
@@ -117,7 +118,8 @@ class Objective:
         expected = 1 if self.quantiles else self.n_outputs
         found = len(targets) if targets.ndim == 2 else 1
         if found != expected:
-            raise ValueError(f"y has {found} column(s), but this model takes {expected}.")
+            fault = "{argument} has {found} column(s), but this model takes {wanted}."
+            raise DataError(fault, argument="y", found=found, wanted=expected)
         return targets
 
     def check_targets(self, targets: Array) -> None:
@@ -200,7 +202,7 @@ class Objective:
         return {}
 
     @property
-    def output_keys(self) -> list[Any]:
+    def output_keys(self) -> list[object]:
         """What a plot's `output=` calls each output: a class, quantile or position."""
         return list(self.quantiles or range(self.n_outputs))
 

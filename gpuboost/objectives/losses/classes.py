@@ -63,7 +63,7 @@ class _Classes(Objective):
         return {"multi_strategy": "multi_output_tree"} if takes_vectors else {}
 
     @property
-    def output_keys(self) -> list[Any]:
+    def output_keys(self) -> list[object]:
         assert self.classes is not None
         return list(self.classes[-self.n_outputs :])
 

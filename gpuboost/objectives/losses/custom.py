@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class ScalarLoss:
     def __call__(self, target: float, score: float) -> tuple[float, float]:
         return self.function(target, score)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickle finds a function by its name, which as a decorator this object has taken."""
         function = self.function
         with suppress(AttributeError, KeyError):
@@ -48,7 +47,7 @@ def scalar_loss(function: Callable[[float, float], tuple[float, float]]) -> Scal
     return ScalarLoss(function)
 
 
-def _like_numpy(name: str) -> Any:
+def _like_numpy(name: str) -> object:
     """Only Numba's CPU compiler knows NumPy's functions, so each gets a stand-in or is refused."""
     value = getattr(np, name)
     if not callable(value) or isinstance(value, type):

@@ -3,9 +3,9 @@
 from sklearn import datasets, metrics
 from sklearn.model_selection import train_test_split
 
-from ..estimators.classifier import GPUBoostClassifier
-from ..estimators.regressor import GPUBoostRegressor
-from .results import say, show
+from ...estimators.classifier import GPUBoostClassifier
+from ...estimators.regressor import GPUBoostRegressor
+from ..results import say, show
 
 TABLES = (
     ("Breast cancer, 2 classes", datasets.load_breast_cancer, GPUBoostClassifier),

@@ -2,7 +2,7 @@
 
 import re
 
-from ..columns.spellings import MONTH, WEEKDAY
+from ...columns.spellings import MONTH, WEEKDAY
 
 _DATE_AND_CLOCK = re.compile(
     r"(?i)(?P<date>[^%]*?\d[ T,:]+|[^%:]*$)(?P<hour>\d\d?:\d\d(?P<second>:\d\d(?P<part>\.\d+)?)?"

@@ -2,12 +2,12 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 
 from pyarrow import compute
 
-from ..columns.base import NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
-from ..columns.spellings import ISO_DATE, LIKE_A_DATE, LIKE_A_NUMBER
+from ...columns.base import NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
+from ...columns.spellings import ISO_DATE, LIKE_A_DATE, LIKE_A_NUMBER
+from ...columns.values import Values
 from . import cells
 from .cells import FLAG, Reading, Spelling, Stretch, Texts, matches
 from .dates import date_formats
@@ -43,7 +43,7 @@ class Evidence:
         self._first_date: str | None = None
         self._is_padded = False
 
-    def add(self, column: Texts) -> Any:
+    def add(self, column: Texts) -> Values:
         """Returns the cells as the guess reads them, with null where it cannot."""
         if not self._n_rows:  # a few cells rule out most readings
             head = Stretch(column[:FIRST_CELLS], repeat=False)
@@ -72,7 +72,9 @@ class Evidence:
     def has_read_rightly(self) -> bool:
         return not self._has_misread and self._guess == self.verdict()
 
-    def _try(self, stretch: Stretch, texts: Texts, readings: list[Reading]) -> dict[Reading, Any]:
+    def _try(
+        self, stretch: Stretch, texts: Texts, readings: list[Reading]
+    ) -> dict[Reading, Values]:
         parsed = {reading: cells.parse(texts, reading, self._spelling) for reading in readings}
         failures = []
         for reading, values in parsed.items():

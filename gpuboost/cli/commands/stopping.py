@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from types import FrameType
 
-from ..estimators.checkpoint import Checkpoint
-from ..training.monitor import Round
-from .failures import exit_by_signal, handling
-from .results import say
+from ...estimators.base import GPUBoostEstimator
+from ...estimators.checkpoint import Checkpoint
+from ...training.monitor import Round
+from ..failures import exit_by_signal, handling
+from ..results import say
 
 
 class SignalCheckpoint(Checkpoint):
     """`annotate` is called on each model before it is saved, so that it can predict from files."""
 
-    def __init__(self, path: Path, seconds: float, annotate: Callable[[Any], None]) -> None:
+    def __init__(
+        self, path: Path, seconds: float, annotate: Callable[[GPUBoostEstimator], None]
+    ) -> None:
         super().__init__(path, seconds)
         self._annotate = annotate
         self._signal: int | None = None
@@ -27,7 +30,7 @@ class SignalCheckpoint(Checkpoint):
         with handling(signal.SIGTERM, self._note), handling(signal.SIGINT, self._note):
             yield
 
-    def _note(self, number: int, frame: Any) -> None:
+    def _note(self, number: int, frame: FrameType | None) -> None:
         if self._signal == number == signal.SIGINT:  # a second Ctrl-C does not wait
             exit_by_signal(number)
         self._signal = number

@@ -1,21 +1,23 @@
 """`gpuboost train --scheduler`: each worker reads its own row groups of some Parquet files."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pyarrow
+from pyarrow.dataset import Fragment
 
-from ..dask.coordination import fit_on_cluster
-from ..dask.estimators import check_distributable
-from ..dask.partitions import Partition, make_partition
-from ..data.examples import Given
-from .layout import Roles
-from .rows import stacked
-from .sources import ParquetSource, Source
+from ...dask.coordination import fit_on_cluster
+from ...dask.estimators import check_distributable
+from ...dask.partitions import Partition, make_partition
+from ...data.examples import Given
+from ...estimators.loading import Estimator
+from ..files.layout import Roles
+from ..files.rows import stacked
+from ..files.sources import ParquetSource, Source
 from .tasks import MOST_INFERRED_CLASSES, Guess, task_from_target
 
 
-def _read(group: Any, schema: Any, features: list[str], roles: Roles) -> Partition:
+def _read(group: Fragment, schema: pyarrow.Schema, features: list[str], roles: Roles) -> Partition:
     table = group.to_table(schema=schema, columns=[*features, *roles.names])
     return make_partition(table.select(features), *(stacked(table, names) for names in roles))
 
@@ -69,6 +71,8 @@ class Cluster:
         task = task_from_target(np.resize(values, (size, width) if width > 1 else size))
         return task._replace(reason="the target's values suggest it")
 
-    def fit(self, model: Any) -> None:
+    def fit(self, model: Estimator) -> None:
         check_distributable(model, Given(qid=self._roles.group or None))
-        model._fitted = fit_on_cluster(model, self._tables, None)[0].state
+        state = fit_on_cluster(model, self._tables, None)[0].state
+        assert state is not None
+        model._fitted = state

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow
 from pyarrow import compute, csv
 from pyarrow.parquet import ParquetWriter
 
-from ..kernels.files import write_atomically
+from ...columns.values import Values
+from ...kernels.files import write_atomically
 from .cells import matches, only
 from .sources import FOREIGN, is_text
 
@@ -21,7 +22,7 @@ _FORMULA = r"(?s)^\s*[-+=@]."
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*\d([eE][-+]?\d+)?\s*$"
 
 
-def _as_cells(column: Any) -> Any:
+def _as_cells(column: Values) -> Values:
     """A spreadsheet would run text that opens like a formula, unless an apostrophe comes first."""
     if pyarrow.types.is_floating(column.type) or pyarrow.types.is_integer(column.type):
         return column
@@ -32,7 +33,7 @@ def _as_cells(column: Any) -> Any:
     return texts
 
 
-def _write_csv(columns: list[Any], stream: Any, separator: str) -> None:
+def _write_csv(columns: list[Values], stream: IO[bytes], separator: str) -> None:
     """Arrow quotes all texts or none, so they are quoted in a batch where one needs it."""
     cells = list(map(_as_cells, columns))
     special = f'[{separator}"\r\n]' + "|^$" * (len(cells) == 1)  # a blank line would be no row
@@ -42,7 +43,7 @@ def _write_csv(columns: list[Any], stream: Any, separator: str) -> None:
     csv.write_csv(pyarrow.record_batch(cells, [""] * len(cells)), stream, options)
 
 
-def _json_texts(batches: Iterable[Any]) -> Iterator[str]:
+def _json_texts(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for batch in batches:
         columns = [
@@ -55,7 +56,7 @@ def _json_texts(batches: Iterable[Any]) -> Iterator[str]:
         yield "".join(encode(row) + "\n" for row in rows)
 
 
-def write_batches(batches: Iterator[Any], path: Path | None, as_json: bool) -> None:
+def write_batches(batches: Iterator[pyarrow.RecordBatch], path: Path | None, as_json: bool) -> None:
     """The file's name decides its format. There is at least one batch."""
     name = path.name.lower() if path else ""
     suffix = Path(name.removesuffix(".gz")).suffix

@@ -13,12 +13,12 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import __version__
-from ..backend import NoUsableGPUError, check_toolchain, count_threads, open_gpu
-from ..estimators.classifier import GPUBoostClassifier
-from ..estimators.regressor import GPUBoostRegressor
-from ..kernels.cache import cache_folder
-from .results import say, show
+from ... import __version__
+from ...backend import NoUsableGPUError, check_toolchain, count_threads, open_gpu
+from ...estimators.classifier import GPUBoostClassifier
+from ...estimators.regressor import GPUBoostRegressor
+from ...kernels.cache import cache_folder
+from ..results import say, show
 
 _PACKAGES = r"numpy|numba|numba-cuda|cupy.*|nvidia-cuda-nvrtc.*"
 _INSTALL = "From a checkout of gpuboost, run `pip install '.[cuda13]'`, or '.[cuda12]'."
@@ -161,7 +161,7 @@ def run_doctor(require_gpu: bool, as_json: bool) -> None:
     say(f"No problem found. Training runs on {', '.join(['cpu', *cards])}.")
 
 
-def compile_for(capabilities: list[tuple[int, int]]) -> dict[str, Any]:
+def compile_for(capabilities: list[tuple[int, int]]) -> dict[str, object]:
     toolkit = _toolkit()
     if toolkit.fix:
         raise RuntimeError(
@@ -169,7 +169,7 @@ def compile_for(capabilities: list[tuple[int, int]]) -> dict[str, Any]:
         )
     if _cache().fix:
         raise PermissionError(f"{cache_folder()} cannot be written. Set GPUBOOST_CACHE_DIR.")
-    from ..estimators.precompile import precompile
+    from ...estimators.precompile import precompile
 
     say(f"Compiling for {', '.join(f'sm_{major}{minor}' for major, minor in capabilities)}.")
     return {"cubins": precompile(capabilities), "cache": str(cache_folder())}

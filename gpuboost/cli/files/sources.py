@@ -17,7 +17,9 @@ import duckdb
 import pyarrow
 from pyarrow import compute
 
-from ..data.parquet import ParquetTable, open_files
+from ...columns.values import Values
+from ...data.parquet import ParquetTable, open_files
+from ..arguments import FileArguments
 
 BATCH_CELLS = 1 << 20
 MOST_BATCH_ROWS = 1 << 16
@@ -25,7 +27,7 @@ TITLE_ROWS = 50  # the most that may stand above a header
 # Formats that are not read or written, and that CSV under their name would be mistaken for.
 FOREIGN = (".xlsx", ".xlsm", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2", ".xz")
 
-Batch = dict[str, Any]  # Arrow arrays of one length, by name
+Batch = dict[str, Values]  # Arrow arrays of one length, by name
 
 # On one thread DuckDB reads no further ahead than it is asked to, so memory stays constant.
 _SETTINGS: dict[str, Any] = {
@@ -101,7 +103,7 @@ class ParquetSource(Source):
                 yield dict(zip(names, columns, strict=True))
 
 
-def is_text(kind: Any) -> bool:
+def is_text(kind: pyarrow.DataType) -> bool:
     kind = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
     return kind in (pyarrow.string(), pyarrow.large_string(), pyarrow.string_view())
 
@@ -110,7 +112,7 @@ class CsvSource(Source):
     """`expected` are names that tell the header from the titles above it."""
 
     def __init__(
-        self, title: str, paths: list[str], expected: Sequence[str], dialect: dict[str, Any]
+        self, title: str, paths: list[str], expected: Sequence[str], dialect: dict[str, str | None]
     ) -> None:
         self.title, self.paths, self._dialect = title, paths, dialect
         self._expected = {name.strip(): name for name in expected}
@@ -122,7 +124,7 @@ class CsvSource(Source):
             if differing := set(names) ^ set(first):
                 raise ValueError(f"{paths[0]} and {path} do not both have {sorted(differing)}.")
 
-    def _scan(self, path: str, size: int, in_blocks: bool) -> Iterator[Any]:
+    def _scan(self, path: str, size: int, in_blocks: bool) -> Iterator[pyarrow.RecordBatch]:
         arguments = [_quoted(glob.escape(os.path.abspath(path))), f"parallel = {in_blocks}"]
         arguments += [f"{name} = {_quoted(text)}" for name, text in self._dialect.items() if text]
         with duckdb.connect(config=_SETTINGS) as connection:
@@ -133,7 +135,7 @@ class CsvSource(Source):
                 connection.execute(f"SET memory_limit = '{128 + len(rows.columns)}MB'")
             yield from rows.to_arrow_reader(size)
 
-    def _read(self, path: str, size: int) -> Generator[Any, None, None]:
+    def _read(self, path: str, size: int) -> Generator[pyarrow.RecordBatch, None, None]:
         """DuckDB's scan in blocks takes constant memory, but stops at a line break in a cell."""
         n_done = 0
         try:
@@ -191,7 +193,9 @@ class CsvSource(Source):
                 first += len(rows)
 
 
-def _read_ahead(batches: Generator[Any, None, None]) -> Iterator[Any]:
+def _read_ahead(
+    batches: Generator[pyarrow.RecordBatch, None, None],
+) -> Iterator[pyarrow.RecordBatch]:
     """The next batch is read while this one is used."""
     with closing(batches), ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
@@ -200,10 +204,10 @@ def _read_ahead(batches: Generator[Any, None, None]) -> Iterator[Any]:
             yield batch
 
 
-def _filled(rows: Any) -> Any:
+def _filled(rows: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
     """Without the empty rows. In a file of one column, a quoted empty cell is a missing value."""
 
-    def is_filled(column: Any) -> Any:
+    def is_filled(column: Values) -> Values:
         return compute.not_equal(compute.utf8_trim_whitespace(column), "").fill_null(False)
 
     if rows.num_columns == 1 or is_filled(rows.column(0)).true_count == len(rows):
@@ -211,7 +215,7 @@ def _filled(rows: Any) -> Any:
     return rows.filter(reduce(compute.or_, map(is_filled, rows.columns)))
 
 
-def _check_widths(rows: Any, header: list[str], path: str, first: int) -> None:
+def _check_widths(rows: pyarrow.RecordBatch, header: list[str], path: str, first: int) -> None:
     """A row of another width is cut short, or has its cells under the wrong names."""
     last_named = max(at for at, name in enumerate(header) if name)
     is_ragged = rows.column(last_named).is_null()
@@ -238,7 +242,7 @@ def _cause(error: Exception) -> str:
     return f"{' '.join(finding.split()).rstrip('.')}. {advice}"
 
 
-def open_source(title: str, expected: Sequence[str], given: dict[str, Any]) -> Source:
+def open_source(title: str, expected: Sequence[str], given: FileArguments) -> Source:
     title = os.path.expanduser(title)
     if os.path.isdir(title):
         return ParquetSource(title)
@@ -252,6 +256,6 @@ def open_source(title: str, expected: Sequence[str], given: dict[str, Any]) -> S
             return ParquetSource(title)
     if paths[0].lower().endswith((*FOREIGN, ".json", ".jsonl")):
         raise ValueError(f"{paths[0]} is in a format that is not read. Save it as CSV or Parquet.")
-    dialect = {"encoding": given["encoding"], "sep": given["separator"]}
+    dialect = {"encoding": given.encoding, "sep": given.separator}
     parts = [part for name in expected for part in (name, *name.split(",")) if part.strip()]
     return CsvSource(title, paths, parts, dialect)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..columns.base import NUMBER, TIMESTAMP, WHOLE, Column
-from ..data.roles import RoleNames
-from ..model.file import Path, blaming
-from ..model.schema import Schema
-from ..model.shapes import BOOLEAN, STRING, Keyed, OrNull, check_shape
-from ..model.validation import require
+from ...columns.base import NUMBER, TIMESTAMP, WHOLE, Column
+from ...data.roles import RoleNames
+from ...estimators.base import GPUBoostEstimator
+from ...model.file import Path, blaming
+from ...model.schema import Schema
+from ...model.shapes import BOOLEAN, STRING, Keyed, OrNull, check_shape
+from ...model.validation import require
+from ..arguments import FileArguments
 from .cells import FLAG, Reading, Spelling, text_reading
 from .sources import Source
 
@@ -31,8 +33,8 @@ class Roles(NamedTuple):
     def names(self) -> list[str]:
         return [name for names in self for name in names]
 
-    def overridden(self, given: dict[str, Any]) -> Self:
-        named = {role: given[role] for role in self._fields if given.get(role)}
+    def overridden(self, given: FileArguments) -> Self:
+        named = {role: names for role in self._fields if (names := getattr(given, role))}
         return self._replace(**{k: [v] if isinstance(v, str) else v for k, v in named.items()})
 
     def found_in(self, source: Source) -> Self:
@@ -62,14 +64,14 @@ class Layout:
     is_from_csv: bool = False
     labels: list[str] | None = None  # each class as the file spelled it
 
-    def store(self, model: Any) -> None:
+    def store(self, model: GPUBoostEstimator) -> None:
         model.metadata_[KEY] = asdict(self) | {"roles": self.roles._asdict()}
         model._fitted = model._state.with_names(
             RoleNames.of(self.roles.target, self.roles.exposure)
         )
 
     @classmethod
-    def of(cls, model: Any, path: Path, given: dict[str, Any]) -> Self:
+    def of(cls, model: GPUBoostEstimator, path: Path, given: FileArguments) -> Self:
         """A model's layout under the options given now. One trained from Python has none."""
         layout = cls()
         if KEY in model.metadata_:
@@ -81,10 +83,11 @@ class Layout:
                 n_classes = 0 if classes is None else len(classes)
                 require(len(layout.labels or ()) in (0, n_classes), "its labels are miscounted")
         roles = layout.roles.overridden(given)
-        if model._state.has_exposure and not (roles.exposure or given.get("per_unit")):
-            rates = ", or pass --per-unit to predict for an exposure of 1" * ("per_unit" in given)
+        if model._state.has_exposure and not (roles.exposure or given.per_unit):
+            rates = ", or pass --per-unit to predict for an exposure of 1"
             raise ValueError(
-                f"The model was trained with exposure. Name that column with --exposure{rates}."
+                f"The model was trained with exposure. Name that column with --exposure"
+                f"{rates * (given.per_unit is not None)}."
             )
         if model._state.has_margin and not roles.base_margin:
             raise ValueError(
@@ -94,7 +97,7 @@ class Layout:
             layout,
             roles=roles,
             spelling=layout.spelling.overridden(given),
-            date_formats={} if given["date_format"] else layout.date_formats,
+            date_formats={} if given.date_format else layout.date_formats,
         )
 
     def found_in(self, source: Source, targets: Sequence[str]) -> Self:

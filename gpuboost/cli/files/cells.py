@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pandas
 import pyarrow
 from pyarrow import compute
 
-from ..backend import count_threads
-from ..columns.base import DURATION, NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
-from ..columns.spellings import ISO_DATE
+from ...backend import count_threads
+from ...columns.base import DURATION, NUMBER, TEXT, TIME, TIMESTAMP, WHOLE
+from ...columns.spellings import ISO_DATE
+from ...columns.values import Values
+from ..arguments import FileArguments
 
 FLAG = "true or false"
 
@@ -23,7 +25,7 @@ ZONED = r"(?i):\d\d(\.\d+)?( ?[ap]m)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
 PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
 
-Texts = Any  # an Arrow array of strings
+Texts = Values  # an Arrow array of strings
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,19 @@ class Spelling:
     date_format: str | None = None
     missing: tuple[str, ...] = MISSING_WORDS
 
-    def overridden(self, given: dict[str, Any]) -> Self:
-        decimal, thousands = given["decimal"] or self.decimal, given["thousands"]
+    def overridden(self, given: FileArguments) -> Self:
+        decimal, thousands = given.decimal or self.decimal, given.thousands
         if thousands is None:
             thousands = self.thousands if decimal == self.decimal else ""
-        if thousands == "." and not given["decimal"]:
+        if thousands == "." and not given.decimal:
             decimal = ","
         if thousands == decimal or len(thousands) > 1 or thousands.isalnum():
             raise ValueError(
                 f"--thousands is {thousands!r}, but must be one mark, and not the decimal mark."
             )
-        words = dict.fromkeys([*self.missing, *given["missing"]])
-        missing = tuple(word for word in words if word not in given["not_missing"])
-        return type(self)(decimal, thousands, given["date_format"] or self.date_format, missing)
+        words = dict.fromkeys([*self.missing, *given.missing])
+        missing = tuple(word for word in words if word not in given.not_missing)
+        return type(self)(decimal, thousands, given.date_format or self.date_format, missing)
 
 
 class Reading(NamedTuple):
@@ -69,13 +71,13 @@ class Stretch:
             coded = self.texts.dictionary_encode(null_encoding="encode")
             self.texts, self._places = coded.dictionary, coded.indices
 
-    def by_row(self, values: Any) -> Any:
+    def by_row(self, values: Values) -> Values:
         return values if self._places is None else values.take(self._places)
 
-    def count(self, flags: Any) -> int:
+    def count(self, flags: Values) -> int:
         return int(self.by_row(flags).true_count)
 
-    def first_refused(self, texts: Texts, values: Any) -> tuple[int, str] | None:
+    def first_refused(self, texts: Texts, values: Values) -> tuple[int, str] | None:
         """The first row, from 1, and its cell, where cleaned `texts` gave no value."""
         if values.null_count == texts.null_count:
             return None
@@ -89,11 +91,11 @@ def column_threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count_threads(None))
 
 
-def matches(texts: Texts, pattern: str) -> Any:
+def matches(texts: Texts, pattern: str) -> Values:
     return compute.match_substring_regex(texts, pattern)
 
 
-def only(texts: Texts, kept: Any) -> Texts:
+def only(texts: Texts, kept: Values) -> Texts:
     return compute.if_else(kept, texts, None)
 
 
@@ -127,7 +129,7 @@ def _in_plain_digits(texts: Texts, spelling: Spelling) -> Texts:
     return texts
 
 
-def _numbers(texts: Texts, spelling: Spelling) -> Any:
+def _numbers(texts: Texts, spelling: Spelling) -> Values:
     texts = _in_plain_digits(texts, spelling)
     with suppress(pyarrow.ArrowInvalid):
         return texts.cast(pyarrow.float64())
@@ -135,7 +137,7 @@ def _numbers(texts: Texts, spelling: Spelling) -> Any:
     return only(texts, matches(texts, PLAIN_NUMBER)).cast(pyarrow.float64())
 
 
-def _whole_numbers(texts: Texts, spelling: Spelling) -> Any:
+def _whole_numbers(texts: Texts, spelling: Spelling) -> Values:
     texts = _in_plain_digits(texts, spelling)
     texts = only(texts, matches(texts, r"^[-+]?\d{1,19}(\.0*)?$"))
     digits = compute.replace_substring_regex(texts, r"^\+|\.0*$", "")
@@ -144,18 +146,18 @@ def _whole_numbers(texts: Texts, spelling: Spelling) -> Any:
     return only(wide, fits).cast(pyarrow.int64())
 
 
-def _flags(texts: Texts) -> Any:
+def _flags(texts: Texts) -> Values:
     places = compute.index_in(compute.ascii_lower(texts), pyarrow.array(["false", "true"]))
     return places.cast(pyarrow.bool_())
 
 
-def _timestamps(texts: Texts, reading: Reading) -> Any:
+def _timestamps(texts: Texts, reading: Reading) -> Values:
     """ISO 8601 cannot be misread, so it is taken whatever the format."""
     texts = only(texts, compute.equal(matches(texts, ZONED), reading.zoned))
     is_iso = matches(texts, ISO_DATE)
     kind = pyarrow.timestamp("us", "UTC" if reading.zoned else None)
 
-    def parsed(cells: Texts, form: str) -> Any:
+    def parsed(cells: Texts, form: str) -> Values:
         times = pandas.to_datetime(cells.to_pandas(), format=form, errors="coerce", utc=True)
         return pyarrow.array(times).cast(kind, safe=False)
 
@@ -166,19 +168,19 @@ def _timestamps(texts: Texts, reading: Reading) -> Any:
     return compute.coalesce(parsed(texts, reading.date_format), times)
 
 
-def _durations(texts: Texts) -> Any:
+def _durations(texts: Texts) -> Values:
     texts = only(texts, compute.invert(matches(texts, PLAIN_NUMBER)))  # those have no unit
     spans = pandas.to_timedelta(texts.to_pandas(), errors="coerce")
     return pyarrow.array(spans).cast(pyarrow.duration("us"), safe=False)
 
 
-def _times_of_day(texts: Texts) -> Any:
+def _times_of_day(texts: Texts) -> Values:
     texts = only(texts, matches(texts, TIME_OF_DAY))
     spans = _durations(compute.replace_substring_regex(texts, r"^(\d+:\d+)$", r"\1:00"))
     return spans.view(pyarrow.time64("us"))
 
 
-def parse(texts: Texts, reading: Reading, spelling: Spelling) -> Any:
+def parse(texts: Texts, reading: Reading, spelling: Spelling) -> Values:
     """Cleaned texts as values of one kind, and null where they are not of that kind."""
     if reading.kind == NUMBER:
         return _numbers(texts, spelling)
@@ -219,7 +221,7 @@ def remedy(cell: str, kind: str) -> str:
     return f"Correct it or drop the row, or pass `--missing {cell!r}` if it means no value"
 
 
-def read_cells(texts: Texts, reading: Reading, spelling: Spelling, name: str, first: int) -> Any:
+def read_cells(texts: Texts, reading: Reading, spelling: Spelling, name: str, first: int) -> Values:
     """A stretch of the column `name`, which has `first` rows before it."""
     stretch = Stretch(texts, repeat=reading.kind != NUMBER)
     raw, texts = stretch.texts, cleaned(stretch.texts, spelling)

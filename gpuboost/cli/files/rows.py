@@ -1,24 +1,25 @@
 """From a source to typed batches, and to a table and its targets for an estimator."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow
 from pyarrow import compute
 from pyarrow.parquet import ParquetWriter
 
-from ..columns.base import NUMBER, TEXT
-from ..data.examples import Given
-from ..data.parquet import ParquetTable, open_files
-from ..kernels.files import write_atomically
-from ..model.schema import Schema
+from ...columns.base import NUMBER, TEXT
+from ...columns.values import Values
+from ...data.examples import Given
+from ...data.parquet import ParquetTable, open_files
+from ...errors import Fault
+from ...kernels.files import write_atomically
+from ...model.schema import Schema
 from .cells import Reading, Spelling, column_threads, read_cells
-from .kinds import Evidence
+from .evidence import Evidence
 from .layout import Layout, Roles, label_reading
 from .sources import Batch, CsvSource, ParquetSource, Source, is_text
 
@@ -43,7 +44,7 @@ class Reader(NamedTuple):
         """The typed columns `names`, and the columns `untouched` as the file has them."""
         first, parsed = 0, [name for name in names if self.parses(name)]
 
-        def read(name: str, texts: Any) -> Any:
+        def read(name: str, texts: Values) -> Values:
             if name not in self.readings:
                 return self.unjudged[name].add(texts)
             return read_cells(texts, self.readings[name], self.spelling, name, first)
@@ -64,8 +65,6 @@ def naming(title: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if str(error).startswith(title):
-            raise
         raise ValueError(f"{title}: {error}") from error
 
 
@@ -133,7 +132,7 @@ def open_rows(
         yield table, Given(*(c[:, 0] if c is not None and c.shape[1] == 1 else c for c in columns))
 
 
-def _refuse_gaps(column: Any, name: str, role: str, title: str) -> None:
+def _refuse_gaps(column: Values, name: str, role: str, title: str) -> None:
     gaps = column.is_null(nan_is_null=True)
     row, count = compute.index(gaps, True).as_py(), compute.sum(gaps).as_py()
     if row >= 0:
@@ -149,40 +148,14 @@ def stacked(batch: Batch, names: Sequence[str]) -> np.ndarray | None:
     return np.column_stack([np.asarray(batch[name]) for name in names]) if names else None
 
 
-_OPTIONS = {
-    "In eval_set[0]": "In the validation file",
-    "Pass an eval_set to fit": "Pass --validation",
-    "an eval_set is passed": "--validation is passed",
-    "give Checkpoint another path": "pass another --checkpoint",
-    "Use GPUBoostRegressor": "Pass `--objective squared_error`",
-    "GPUBoostRanker takes it": "It needs `--objective lambdarank`",
-    "init_model's": "--init-model's",
-    "init_model has seen": "--init-model may have seen",
-    "Set n_estimators to": "Set --n-estimators to",
-    "or pass an eval_set": "or pass --validation",
-    "needs qid": "needs --group",
-    "qid has no effect": "--group has no effect",
-}
-
-
 @contextmanager
 def in_users_words(roles: Roles, first_row: int = 0) -> Iterator[None]:
     """An estimator's errors name its arguments and count rows from 0. A file's user has neither."""
     try:
         yield
-    except ValueError as error:
-        message = str(error)
-        for theirs, ours in _OPTIONS.items():
-            message = message.replace(theirs, ours)
-        columns = dict(zip(Given._fields, roles, strict=True))
-        message = re.sub(
-            rf"\b({'|'.join(columns)}) (?=holds|has|must)",
-            lambda found: f"Column {', '.join(map(repr, columns[found[1]]))} ",
-            message,
-        )
-        message = re.sub(
-            r"(?<= in row )[\d,]*\d|(?<=: row )[\d,]*\d",
-            lambda found: f"{int(found[0].replace(',', '')) + first_row + 1:,}",
-            message,
-        )
-        raise ValueError(message) from error
+    except Fault as fault:
+        names = dict(zip(Given._fields, roles, strict=True)).get(fault.argument or "")
+        raise fault.restated(
+            argument=f"Column {', '.join(map(repr, names))}" if names else fault.argument,
+            row=None if fault.row is None else first_row + fault.row + 1,
+        ) from fault

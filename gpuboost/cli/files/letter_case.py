@@ -1,15 +1,15 @@
 """Saying when texts differ only in letter case. They stay apart, since they may be meant to."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from pyarrow import compute
 
-from .results import say
+from ...columns.values import Values
+from ..results import say
 from .sources import is_text
 
 
-def warn_of_twins(name: str, levels: Iterable[Any]) -> None:
+def warn_of_twins(name: str, levels: Iterable[object]) -> None:
     """Among the levels or labels of training."""
     seen: dict[str, str] = {}
     for level in levels:
@@ -28,7 +28,7 @@ class CaseWatch:
         self._name, self._levels = name, set(levels)
         self._folded = {level.casefold(): level for level in sorted(self._levels)}
 
-    def check(self, texts: Any) -> None:
+    def check(self, texts: Values) -> None:
         if not (self._folded and is_text(texts.type)):
             return
         for text in compute.unique(texts).to_pylist():

@@ -1,42 +1,43 @@
 """Inferring from the options and the target what kind of model is wanted."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow
 
-from ..columns.base import TEXT
-from ..estimators.classifier import GPUBoostClassifier
-from ..estimators.loading import ESTIMATORS
-from ..estimators.ranker import GPUBoostRanker
-from ..estimators.regressor import GPUBoostRegressor
-from ..objectives.losses import OBJECTIVES, find_objective
-from . import cells
-from .rows import Reader
+from ...columns.base import TEXT
+from ...estimators.classifier import GPUBoostClassifier
+from ...estimators.loading import ESTIMATORS, Estimator
+from ...estimators.ranker import GPUBoostRanker
+from ...estimators.regressor import GPUBoostRegressor
+from ...objectives.losses import OBJECTIVES, find_objective
+from ..arguments import TrainArguments
+from ..files import cells
+from ..files.rows import Reader
 
 MOST_INFERRED_CLASSES = 20
 FEWEST_ROWS_A_CLASS = 5
 
 
 class Guess(NamedTuple):
-    estimator: Any
+    estimator: type[Estimator]
     reason: str
     objective: str | None = None
 
 
-def task_name(estimator: Any) -> str:
-    names = {GPUBoostRegressor: "regression", GPUBoostRanker: "ranking"}
+def task_name(estimator: type[Estimator]) -> str:
+    names: dict[type, str] = {GPUBoostRegressor: "regression", GPUBoostRanker: "ranking"}
     return names.get(estimator, "classification")
 
 
-def task_from_options(given: Mapping[str, Any], is_categorical: bool) -> Guess | None:
-    if name := given["objective"]:
+def task_from_options(given: TrainArguments, is_categorical: bool) -> Guess | None:
+    if isinstance(name := given.parameters["objective"], str):
         estimator = ESTIMATORS[find_objective(name, OBJECTIVES.values()).estimator]
         return Guess(estimator, f"the objective is {name}", name)
-    if given["group"]:
+    if given.group:
         return Guess(GPUBoostRanker, "the rows have groups")
-    if given["exposure"]:
+    if given.exposure:
         return Guess(GPUBoostRegressor, "the rows have exposure, so the loss is poisson", "poisson")
     return Guess(GPUBoostClassifier, "the target is categorical") if is_categorical else None
 
@@ -57,9 +58,9 @@ def task_from_target(y: np.ndarray) -> Guess:
     return Guess(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
 
 
-def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[Any, str]:
+def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[object, str]:
     """For labels that are read as numbers or flags, how the file first spells each."""
-    spellings: dict[Any, str] = {}
+    spellings: dict[object, str] = {}
     reading = reader.readings.get(target)
     if reading and reading.kind != TEXT and reader.parses(target):
         for batch in reader.source.batches([target]):
@@ -74,7 +75,9 @@ def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[Any, str
     return spellings
 
 
-def weights_by_class(request: Any, labels: np.ndarray, spellings: Mapping[Any, str]) -> Any:
+def weights_by_class(
+    request: object, labels: np.ndarray, spellings: Mapping[object, str]
+) -> object:
     """`class_weight` with its keys, which the user spells as the file does, turned to classes."""
     if not isinstance(request, Mapping):
         return request

@@ -1,27 +1,29 @@
 """`gpuboost predict`: rows are read, scored and written a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow
 
-from ..columns.base import NUMBER, Column
-from ..estimators.classifier import GPUBoostClassifier
-from ..estimators.loading import load_model
-from .cells import Reading
-from .layout import Layout, Roles, expected_names
-from .letter_case import CaseWatch
-from .results import check_output, say
-from .rows import Reader, in_users_words, role_readings, stacked
-from .sources import Batch, open_source
-from .writing import write_batches
+from ...columns.base import NUMBER, Column
+from ...estimators.classifier import GPUBoostClassifier
+from ...estimators.loading import Estimator, load_model
+from ..arguments import PredictArguments
+from ..files.cells import Reading
+from ..files.layout import Layout, Roles, expected_names
+from ..files.letter_case import CaseWatch
+from ..files.rows import Reader, in_users_words, role_readings, stacked
+from ..files.sources import Batch, open_source
+from ..files.writing import write_batches
+from ..results import check_output, say
 
 
 class _Answers:
     """Names and fills the columns of the output."""
 
-    def __init__(self, model: Any, layout: Layout, probabilities: bool, top_k: int | None) -> None:
+    def __init__(
+        self, model: Estimator, layout: Layout, probabilities: bool, top_k: int | None
+    ) -> None:
         self._model, self._probabilities, self._top_k = model, probabilities, top_k
         trees = model._state.model
         self._is_multilabel = not model._state.objective.one_class_each
@@ -37,7 +39,7 @@ class _Answers:
         self._labels = pyarrow.array(labels)
         self._outputs = self._labels.cast(pyarrow.string()).to_pylist()
 
-    def columns(self, X: Any, offsets: dict[str, Any]) -> Batch:
+    def columns(self, X: pyarrow.Table, offsets: Batch) -> Batch:
         if not isinstance(self._model, GPUBoostClassifier):
             rates = {"exposure": 1} if self._model._state.has_exposure else {}
             return self._by_output("prediction", self._model.predict(X, **rates | offsets))
@@ -62,7 +64,7 @@ class _Answers:
 
 def _scored(
     reader: Reader, features: dict[str, Column], roles: Roles, ids: Sequence[str], answers: _Answers
-) -> Iterator[Any]:
+) -> Iterator[pyarrow.RecordBatch]:
     n_rows = 0
     watches = {n: CaseWatch(n, names) for n, c in features.items() if (names := c.level_names)}
     for typed, carried in reader.batches([*features, *roles.names], ids):
@@ -80,27 +82,27 @@ def _scored(
         raise ValueError(f"{reader.source.title} has no rows.")
 
 
-def run_predict(given: dict[str, Any]) -> None:
-    model = load_model(given["model"])
-    layout, schema = Layout.of(model, given["model"], given), model._state.model.schema
-    answers = _Answers(model, layout, given["probabilities"], given["top_k"])
-    source = open_source(given["data"], expected_names(schema), given)
-    if given["output"]:
-        check_output(given["output"], [given["model"], *source.paths])
-    if given["exposure"] and (given["per_unit"] or isinstance(model, GPUBoostClassifier)):
+def run_predict(given: PredictArguments) -> None:
+    model = load_model(given.model)
+    layout, schema = Layout.of(model, given.model, given), model._state.model.schema
+    answers = _Answers(model, layout, given.probabilities, given.top_k)
+    source = open_source(given.data, expected_names(schema), given)
+    if given.output:
+        check_output(given.output, [given.model, *source.paths])
+    if given.exposure and (given.per_unit or isinstance(model, GPUBoostClassifier)):
         raise ValueError("--exposure has no effect with --per-unit, or on a classifier.")
-    exposure = () if given["per_unit"] else layout.roles.exposure
-    if exposure and not given["exposure"] and exposure[0] not in source.names:
+    exposure = () if given.per_unit else layout.roles.exposure
+    if exposure and not given.exposure and exposure[0] not in source.names:
         raise ValueError(
             f"{source.title} has no column {exposure[0]!r}, the exposure in training. Name "
             "another with --exposure, or pass --per-unit to predict for an exposure of 1."
         )
     roles = Roles(exposure=exposure, base_margin=layout.roles.base_margin).found_in(source)
-    ids = source.listed(given["ids"], "--id")
+    ids = source.listed(given.ids, "--id")
     features = layout.features(schema, source, ids)
     reader = Reader(source, role_readings(roles, Reading(NUMBER)) | features, layout.spelling)
     columns = {name: schema.column(at) for at, name in enumerate(features)}
     batches = _scored(reader, columns, roles, ids, answers)
-    write_batches(batches, given["output"], given["as_json"])
-    if given["output"]:
-        say(f"Wrote {given['output']}.")
+    write_batches(batches, given.output, given.as_json)
+    if given.output:
+        say(f"Wrote {given.output}.")
