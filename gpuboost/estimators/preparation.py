@@ -20,7 +20,7 @@ from ..model.schema import Schema
 from ..objectives.direction import is_higher_better
 from ..objectives.losses import Objective, choose_objective
 from ..objectives.losses.base import Facts
-from ..objectives.metrics import Requests, choose_metrics, listed_metrics, takes_weights
+from ..objectives.metrics import MetricChoices, choose_metrics, listed_metrics, takes_weights
 from ..objectives.scores import Scores, read_offsets
 from ..training.defaults import settle
 from ..training.job import Job, Outcome
@@ -131,7 +131,7 @@ def _facts(rows: Examples, objective: Objective, schema: Schema, device: Device)
 
 
 def _check_metrics_take_weights(
-    request: Requests | None, judged: Sequence[tuple[Any, Given]]
+    request: MetricChoices | None, judged: Sequence[tuple[Any, Given]]
 ) -> None:
     givens = (given.over(X.given) if isinstance(X, Dataset) else given for X, given in judged)
     if request is not None and any(given.sample_weight is not None for given in givens):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Device
 from ..data.examples import Examples
-from .metrics import Requests, call_metric, choose_metrics, listed_metrics
+from .metrics import MetricChoices, call_metric, choose_metrics, listed_metrics
 
 if TYPE_CHECKING:
     from .losses import Objective
@@ -38,7 +38,7 @@ def quantity_trials(targets: np.ndarray, n_outputs: int) -> Trials:
 
 
 def is_higher_better(
-    request: Requests | None, objective: "Objective", rows: Examples, device: Device
+    request: MetricChoices | None, objective: "Objective", rows: Examples, device: Device
 ) -> bool:
     """Of the last metric, which decides. It raises a `ValueError` if that cannot be told."""
     *_, (name, metric) = choose_metrics(request, objective).items()

@@ -24,8 +24,8 @@ Meter = Callable[[], float]
 
 CUSTOM_LOSS = "objective"  # the name of a custom loss as a metric
 
-Request = str | Callable[..., float]
-Requests = Request | Sequence[Request]  # as `eval_metric`
+MetricChoice = str | Callable[..., float]
+MetricChoices = MetricChoice | Sequence[MetricChoice]  # as `eval_metric`
 
 
 class Metric(NamedTuple):
@@ -251,7 +251,7 @@ FOR_RANKS = {"ndcg": _ndcg(LARGEST_QUERY)}
 _WITH_POWER = {"tweedie-deviance": metrics.tweedie_deviance, "tweedie-nloglik": metrics.tweedie_nll}
 
 
-def _find(request: Request, objective: "Objective") -> Metric:
+def _find(request: MetricChoice, objective: "Objective") -> Metric:
     if callable(request):
         return _custom(request)
     known = objective.metrics
@@ -268,16 +268,16 @@ def _find(request: Request, objective: "Objective") -> Metric:
     raise ValueError(f"eval_metric is {request!r}, but this task has {list(known)}.")
 
 
-def listed_metrics(request: Requests) -> list[Request]:
+def listed_metrics(request: MetricChoices) -> list[MetricChoice]:
     return [request] if isinstance(request, str) or callable(request) else list(request)
 
 
-def needs_all_rows(request: Requests) -> bool:
+def needs_all_rows(request: MetricChoices) -> bool:
     """Whether some metric is more than a sum over rows, and so cannot be split among processes."""
     return any(callable(each) or each in _named(*_AREAS) for each in listed_metrics(request))
 
 
-def choose_metrics(request: Requests | None, objective: "Objective") -> dict[str, Metric]:
+def choose_metrics(request: MetricChoices | None, objective: "Objective") -> dict[str, Metric]:
     requests = listed_metrics(objective.metric if request is None else request)
     chosen = {_name_of(each): _find(each, objective) for each in requests}
     if len(chosen) < len(requests):
