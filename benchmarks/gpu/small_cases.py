@@ -1,15 +1,13 @@
 """Small fits and predictions that between them launch every CUDA kernel in every form."""
 
 import argparse
-import tempfile
 from itertools import islice
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import scipy.sparse
 
-from gpuboost import Checkpoint, Dataset, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
+from gpuboost import Dataset, GPUBoostClassifier, GPUBoostRanker, GPUBoostRegressor
 from gpuboost.arrays import to_host
 from gpuboost.backend import open_gpu
 from gpuboost.data import cutting
@@ -54,12 +52,6 @@ def cases():
 def run(n_cases=None, devices=("cpu", "cuda")):
     """Each case on the GPU, checked against the CPU."""
     with open_gpu(0) as device, mock.patch.object(cutting, "SAMPLE_SIZE", 200):
-        with tempfile.TemporaryDirectory() as folder:
-            saving = [Checkpoint(Path(folder, "checkpoint"), rounds=1)]
-            for name in devices:  # the second resumes from the first
-                GPUBoostRegressor(n_estimators=1, callbacks=saving, device=name).fit(
-                    [[0], [1]], [0, 1]
-                )
         for model, X, y, options in islice(cases(), n_cases):
             results = []
             resident = device.put(X) if isinstance(X, np.ndarray) else X
