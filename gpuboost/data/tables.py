@@ -208,6 +208,8 @@ def _frame_table(frame: Any) -> Table:
             return _from_pandas(native)
         try:
             return pyarrow.chunked_array(series)
+        except OSError:  # older Polars cannot stream dates, times or categories
+            return series.to_arrow()
         except pyarrow.ArrowException as error:
             fault = "Column {column!r} has the type {type}, which cannot be read."
             raise DataTypeError(fault, column=names[position], type=str(series.dtype)) from error
