@@ -27,7 +27,7 @@ def _settings(dialect, work, **common):
 
 def _estimator(module, prefix, work, settings):
     kind = getattr(import_module(module), prefix + KINDS.get(work.task, "Regressor"))
-    return kind(learning_rate=work.our_rate if module == "gpuboost" else RATE, **settings)
+    return kind(learning_rate=RATE, **settings)
 
 
 def _sampled_rounds(work):

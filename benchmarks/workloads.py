@@ -25,7 +25,6 @@ class Workload(NamedTuple):
     rounds: int = 100
     subsample: float = 1.0
     leaves: int = 0  # if given, trees grow leaf-wise up to this many
-    our_rate: float = RATE  # for losses whose steps are shorter here than in some peers
     table: str = "array"  # or frame, missing, few-valued, categories, sparse
     task: str = "classes"  # or another of `TASKS`; `n_classes` also counts outputs and labels
     option: str = ""  # a setting that `dialects` knows

@@ -1,7 +1,8 @@
-"""Every kind of fit on the CPU, beside the fastest peer that does it as well."""
+"""Every kind of fit on the CPU, beside the fastest peer at the same settings."""
 
 import argparse
 import json
+from math import inf
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -23,8 +24,8 @@ SUITE = {
     "Few-valued": "500000x80,table=few-valued,rounds=50",
     "Categories": "500000x20,table=categories,rounds=50",
     "Sparse": "200000x5000,table=sparse,rounds=50",
-    "26 classes": "100000x16,n_classes=26,depth=6,rounds=20,our_rate=0.22",
-    "Ranking": "300000x50,task=ranking,rounds=50,our_rate=0.22",
+    "26 classes": "100000x16,n_classes=26,depth=6,rounds=20",
+    "Ranking": "300000x50,task=ranking,rounds=50",
     "Quantile": "500000x30,task=quantile,rounds=50",
 }
 FEATURES = {
@@ -51,9 +52,13 @@ FEATURES = {
     "Forest": "option=forest,subsample=0.6,rounds=6",
 }
 FEATURE_SHAPE = "300000x30,depth=6,rounds=60"
-# Where test losses differ by more than this share, we run as many rounds as match the peer's.
+# Where a peer's test loss is lower by more than this share, we add rounds until we match it.
 EQUAL_LOSS = 0.01
 MOST_ROUNDS = 6  # times the peer's
+HEADINGS = (
+    *("Work", "Shape", "Our seconds", "Fastest peer", "Its time over ours"),
+    *("Our loss over the lowest", "At equal loss"),
+)
 
 
 def real_tables(folder):
@@ -99,16 +104,17 @@ def our_progress(work, tables):
 
 
 def at_equal_loss(work, tables, ours, peers):
-    """For each peer, our result at its loss, or as near as we come, and the rounds that takes."""
-    matches = dict.fromkeys(peers, (ours, work.rounds))
-    unequal = {n: p.loss for n, p in peers.items() if abs(p.loss / ours.loss - 1) > EQUAL_LOSS}
-    if unequal:
-        rounds = work.rounds * (MOST_ROUNDS if min(unequal.values()) < ours.loss else 1)
-        seconds, losses = isolated(our_progress, work._replace(rounds=rounds), tables)
-        for name, loss in unequal.items():
-            at = np.argmax(losses <= max(loss, losses.min()))
-            matches[name] = ours._replace(seconds=seconds[at], loss=losses[at]), at + 1
-    return matches
+    """For each peer, the seconds that we need for its loss: infinite if no more rounds reach it.
+
+    A lower loss than the peer's earns no fewer rounds.
+    """
+    needed = dict.fromkeys(peers, ours.seconds)
+    better = {n: p.loss for n, p in peers.items() if ours.loss / p.loss - 1 > EQUAL_LOSS}
+    if better:
+        longer = work._replace(rounds=work.rounds * MOST_ROUNDS)
+        seconds, losses = (each[work.rounds :] for each in isolated(our_progress, longer, tables))
+        needed |= {name: seconds[losses <= loss].min(initial=inf) for name, loss in better.items()}
+    return needed
 
 
 def main(arguments=None):
@@ -127,19 +133,19 @@ def main(arguments=None):
     names, lines = options.only or contestants.installed("cpu"), []
     for title, work, tables in real_tables(options.real) if options.real else made_up(options):
         peers = compare(work, names, "cpu", repeats=options.repeats, tables=tables)
-        matches = at_equal_loss(work, tables, peers.pop("gpuboost"), peers)
-        ratio, name = min((peers[n].seconds / ours.seconds, n) for n, (ours, _) in matches.items())
-        ours, rounds = matches[name]
-        shape = f"{work.n_rows:,} x {work.n_columns:,} | {rounds} / {work.rounds}"
-        cells = f"{ours.seconds:.3g} | {name} | {ratio:.1f} | {ours.loss / peers[name].loss:.3f}"
-        lines.append((ratio, f"| {title} | {shape} | {cells} |"))
-    print(
-        "\n| Work | Shape | Rounds, ours / its | Our seconds | Fastest peer | Its time over ours ",
-        end="",
-    )
-    print("| Our loss over its |")
-    print("|---" * 7 + "|", *(line for _, line in sorted(lines)), sep="\n")
-    print(f"\nGeometric mean: {geometric_mean(ratio for ratio, _ in lines):.2f}")
+        ours = peers.pop("gpuboost")
+        needed = at_equal_loss(work, tables, ours, peers)
+        matched = min(peers[name].seconds / seconds for name, seconds in needed.items())
+        ratio, name = min((peer.seconds / ours.seconds, name) for name, peer in peers.items())
+        excess = ours.loss / min(peer.loss for peer in peers.values())
+        cells = f"{work.n_rows:,} x {work.n_columns:,} | {ours.seconds:.3g} | {name} | {ratio:.1f}"
+        last = f"{matched:.1f}" if matched else "Never"
+        lines.append((ratio, matched, f"| {title} | {cells} | {excess:.3f} | {last} |"))
+    print(f"\n| {' | '.join(HEADINGS)} |", "|---" * len(HEADINGS) + "|", sep="\n")
+    print(*(line for *_, line in sorted(lines)), sep="\n")
+    print(f"\nGeometric mean: {geometric_mean(ratio for ratio, *_ in lines):.2f}")
+    if reached := [matched for _, matched, _ in lines if matched]:
+        print(f"At equal loss, on the {len(reached)} that reach it: {geometric_mean(reached):.2f}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ one's name, task, target, exposure and weight. Its peers.json gives, by table an
 import argparse
 import json
 import time
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,6 +124,7 @@ def main():
     print("| Table | Rounds | Test loss | Over the best peer | Seconds | CatBoost |")
     print("|---|---|---|---|---|---|")
     peers, ratios = json.loads((options.folder / "peers.json").read_text()), {}
+    untuned = defaultdict(list)  # our loss over each peer's
     for entry in json.loads((options.folder / "index.json").read_text()):
         name, task = entry["name"], entry["task"]
         if options.names and name not in options.names:
@@ -133,6 +135,9 @@ def main():
         seconds, loss = timed_fit(model, training), loss_on(model, task, test)
         theirs = [found[0] for peer, found in peers[name].items() if peer.startswith(USUAL_PEERS)]
         ratios[name] = loss / min(theirs)
+        if name not in TUNED_ON:
+            for peer, (found, _) in (peers[name] | {"the best": (min(theirs), None)}).items():
+                untuned[peer].append(loss / found)
         slow = task == "multiclass" and len(training.y) > 100_000
         cells = [
             name,
@@ -143,8 +148,11 @@ def main():
             f"{catboost_seconds(task, training):.1f}" if options.catboost and not slow else "",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    if fresh := [ratio for name, ratio in ratios.items() if name not in TUNED_ON]:
-        print(f"\nGeometric mean on {len(fresh)} not tuned on: {np.exp(np.log(fresh).mean()):.4f}")
+    print("\n| Peer | Tables not tuned on | Our loss over its | We are lower on |")
+    print("|---|---|---|---|")
+    for peer, each in untuned.items():
+        wins = sum(ratio < 1 for ratio in each)
+        print(f"| {peer} | {len(each)} | {np.exp(np.log(each).mean()):.3f} | {wins} |")
     if options.picture:
         draw(ratios, options.picture)
 

@@ -75,9 +75,11 @@ def test_the_suite_runs_as_many_rounds_as_match_a_peers_loss():
     work = Workload.parse("2000x5,depth=3,rounds=4,task=squared")
     _, losses = suite.our_progress(work._replace(rounds=9), None)
     ours = fit.Result("", 1.0, 0, losses[3])
-    peers = {at + 1: ours._replace(loss=losses[at]) for at in (0, 3, 8)}
-    matches = suite.at_equal_loss(work, None, ours, peers)
-    assert {name: rounds for name, (_, rounds) in matches.items()} == {1: 1, 4: 4, 9: 9}
+    theirs = {"worse": losses[0], "better": losses[8], "beyond reach": 1e-9}
+    peers = {name: ours._replace(loss=loss) for name, loss in theirs.items()}
+    needed = suite.at_equal_loss(work, None, ours, peers)
+    assert (needed["worse"], needed["beyond reach"]) == (ours.seconds, np.inf)
+    assert ours.seconds != needed["better"] < np.inf
 
 
 def test_fit_benchmark_reports_a_peer_and_its_failure(capsys):
