@@ -12,3 +12,12 @@ autodoc_default_options = {"members": True}
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 default_role = "code"
+
+
+def setup(app):
+    """Leave out scikit-learn's routing methods, whose docstrings link into its own manual."""
+
+    def is_skipped(app, what, name, *_):
+        return name.endswith(("_request", "_routing")) or None
+
+    app.connect("autodoc-skip-member", is_skipped)
