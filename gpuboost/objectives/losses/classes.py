@@ -50,6 +50,13 @@ class _Classes(Objective):
         flags = np.nan_to_num(targets.T)
         return chance_trials(flags, 1 - flags, 2)
 
+    def start(self, device: Device, rows: Examples, base_score: Any = None) -> np.ndarray:
+        """Near a certainty that one heavy row imposed, the rest would have no hessian to split."""
+        if rows.weights is not None:
+            weights, most = rows.weights, float(rows.count(device))
+            rows = rows._replace(weights=device.xp.where(weights < most, weights, most))
+        return super().start(device, rows, base_score)
+
     def fault_in_means(self, means: np.ndarray) -> str | None:
         if ((means > 0) & (means < 1)).all():
             return None
