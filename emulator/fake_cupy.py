@@ -1,7 +1,7 @@
 """The part of CuPy that gpuboost uses, at least as strict as the real one.
 
 Host and device arrays do not mix, operands must be on the current card, and float32 arithmetic
-flushes subnormal values to zero.
+flushes subnormal values to zero. Sorting in place, which CuPy compiles ahead, does not.
 """
 
 import ctypes
@@ -88,11 +88,6 @@ def _joining(function):
     )
 
 
-def _sort(values, axis=-1):
-    order = np.argsort(_flushed(values), axis, kind="stable")
-    values[...] = np.take_along_axis(values, order, axis)
-
-
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, values, ordinal=None):
         self._values, self.ordinal = values, Device(ordinal).id
@@ -109,7 +104,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         _on_device(getattr(np.ndarray, name), computes=True)
         for name in ("any", "all", "min", "max", "sum", "argmax", "cumsum")
     )
-    astype, sort, __setitem__ = map(_on_device, (_astype, _sort, _assign))
+    astype, sort, __setitem__ = map(_on_device, (_astype, np.ndarray.sort, _assign))
     __getitem__ = _on_device(operator.getitem)
     T = property(lambda self: ndarray(self._values.T, self.ordinal))
     data = property(lambda self: SimpleNamespace(ptr=self._values.ctypes.data))

@@ -119,7 +119,7 @@ def _find_column(
 
 
 def _sortable(values: Array, device: Device) -> Array:
-    """CuPy takes a subnormal float32 for zero when it compares or casts."""
+    """Joining it to a float64, CuPy would take a subnormal float32 for zero. Its sort does not."""
     floats = as_floats(values, device)
     return floats if gpu_of(floats) is None else as_float64(floats)
 
@@ -174,7 +174,7 @@ def _find_cuts(
         if isinstance(table, ArrayTable) and not special:
             rows = finder.rows if f"cuda:{table.home}" == device.name else device.get(finder.rows)
             picked = reading.take(table.array[:, first : first + width], rows)
-            sample = _sortable(as_floats(picked, device).T.copy(), device)
+            sample = as_floats(picked, device).T.copy()
         else:
             samples = _sample_features(table, positions, special, finder)
             sample = finder.pooled(device.xp.stack([features[0] for features in samples]))
