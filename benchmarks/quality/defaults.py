@@ -131,7 +131,7 @@ def main():
             continue
         training, test = load(options.folder, entry)
         model = estimator_for(task, random_state=options.seed)
-        timed_fit(model, training.take(np.arange(len(training.y)) % 100 == 0))  # loads the kernels
+        timed_fit(model, training.take(np.arange(len(training.y)) < 500))  # loads the kernels
         seconds, loss = timed_fit(model, training), loss_on(model, task, test)
         theirs = [found[0] for peer, found in peers[name].items() if peer.startswith(USUAL_PEERS)]
         ratios[name] = loss / min(theirs)
