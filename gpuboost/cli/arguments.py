@@ -16,11 +16,14 @@ class FileArguments:
     per_unit: bool | None = None  # None if the command lacks it
     decimal: str | None = None
     thousands: str | None = None
-    date_format: str | None = None
+    date_format: Sequence[str] = ()
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     separator: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    first_index: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

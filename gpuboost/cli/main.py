@@ -20,7 +20,7 @@ from .results import check_output, show
 def app() -> None:
     """Gradient boosted trees that come out the same on a GPU and a CPU.
 
-    DATA is a CSV file, which may be gzipped, or a Parquet file, folder or quoted glob.
+    DATA is a CSV, Excel, LIBSVM or Parquet file, a quoted glob of them, or a Parquet folder.
     """
 
 
@@ -36,7 +36,7 @@ def demo(device: str, as_json: bool) -> None:
 
 @app.command(cls=options.ParameterCommand)
 @click.argument("data")
-@column_option("--target", multiple=True, required=True, help="What to predict.")
+@column_option("--target", multiple=True, help="What to predict. A LIBSVM file needs none.")
 @click.option("-o", "--output", type=NEW_FILE, required=True, help="The model file to write.")
 @options.config_option
 @options.role_options

@@ -177,14 +177,21 @@ target_option = column_option("--target", multiple=True, help="If not named as i
 spelling_options = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--thousands", metavar="MARK", help="The mark between groups of digits."),
-    click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y, if not ISO 8601."),
+    click.option(
+        "--date-format",
+        metavar="[COLUMN=]FORMAT",
+        multiple=True,
+        help="Such as %d/%m/%Y, where dates or times do not show theirs.",
+    ),
     click.option("--missing", metavar="WORD", multiple=True, help="Also means a missing value."),
     click.option("--not-missing", metavar="WORD", multiple=True, help="Such as NA for Namibia."),
     click.option("--separator", metavar="MARK", help="Between cells. By default it is detected."),
+    click.option("--encoding", metavar="CODEC", help="Such as cp1252 or utf-16, if not UTF-8."),
     click.option(
-        "--encoding",
-        type=click.Choice(["utf-8", "utf-16", "latin-1"], case_sensitive=False),
-        default="utf-8",
-        help="Of a CSV file.",
+        "--header/--no-header",
+        default=None,
+        help="Whether the first row has names. Without them, columns are 0, 1, 2 and so on.",
     ),
+    click.option("--sheet", metavar="NAME", help="Of a workbook that has several."),
+    click.option("--first-index", type=click.IntRange(0, 1), help="Of a LIBSVM file's columns."),
 )

@@ -11,15 +11,9 @@ import numpy as np
 from ..backend import Array
 from ..errors import DataError
 from ..kernels.peers import Peers
+from ..reading.cells import NUMBER
+from ..reading.options import Options
 from .values import Name, Values
-
-# What cells hold, as messages name it.
-NUMBER = "numbers"
-WHOLE = "whole numbers"  # as int64, which keeps apart the large ones that float64 would merge
-TEXT = "text"
-TIMESTAMP = "timestamps"
-DURATION = "durations"
-TIME = "times of day"
 
 # A level's code. In a column of few levels it is also the bin.
 MISSING_CODE, UNSEEN_CODE, FIRST_CODE = range(3)
@@ -39,6 +33,7 @@ class Scan(NamedTuple):
     # This process's stretches that suit a column, each with the rows that count, or None for all.
     batches: Callable[["Column"], Iterator[tuple[Values, Array | None]]]
     peers: Peers
+    options: Options  # that its text is read with
 
 
 class _Tensor(Protocol):
@@ -73,6 +68,10 @@ class Column(ABC):
     levels: np.ndarray = field(default_factory=lambda: np.empty(0))  # in order
     counts: np.ndarray | None = None  # each code's rows, if the levels are too many for set splits
 
+    # Levels as training's rows wrote them, where that was not only in their tidy form. It has no
+    # part in a fingerprint, and serves exports, which match text exactly.
+    spellings: tuple[str, ...] = ()
+
     # Training
 
     @classmethod
@@ -97,15 +96,7 @@ class Column(ABC):
             )
         return cls()
 
-    def doubt(self, name: Name) -> str | None:
-        """A warning, if the user probably meant another kind."""
-        return None
-
     # Features
-
-    def converted(self, values: Values, name: Name, first_row: int) -> Values:
-        """Values that came in a type that stands in for one that it accepts."""
-        return values
 
     @abstractmethod
     def read(self, values: Values, name: Name) -> Features:
@@ -147,11 +138,6 @@ class Column(ABC):
     @property
     def title(self) -> str:
         return self.kind
-
-    @property
-    def written_as(self) -> str:
-        """What its cells in a text file are parsed as."""
-        return self.holds
 
     @property
     def level_names(self) -> list[str] | None:

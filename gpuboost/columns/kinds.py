@@ -47,9 +47,7 @@ def suits(values: Values, column: Column, name: Name, first_row: int) -> bool:
     if is_all_missing(values) or (column.has_levels and len(column.levels) == 0):
         return False
     cells = as_list(values)
-    rows = [row for row, cell in enumerate(cells) if cell is not None and cell == cell]
-    # Of numbers stored as text, the one that is no number is the likely cause.
-    row = next((r for r in rows if not str(cells[r]).replace(".", "", 1).isdigit()), rows[0])
+    row = next(row for row, cell in enumerate(cells) if cell is not None and cell == cell)
     fault = (
         "Column {column!r} held {trained} in training, but now holds {found}: row {row:,} is "
         "{value!r}. Convert the column to {wanted}."
@@ -66,7 +64,6 @@ def suits(values: Values, column: Column, name: Name, first_row: int) -> bool:
 
 
 def read_features(values: Values, column: Column, name: Name, first_row: int) -> Features:
-    values = column.converted(values, name, first_row)
     if suits(values, column, name, first_row):
         return column.read(values, name)
     codes = None if column.counts is None else np.full(len(values), MISSING_CODE, np.int32)

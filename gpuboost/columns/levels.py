@@ -18,20 +18,19 @@ from ..arrays import array_module, as_float64, gpu_of, to_host
 from ..backend import Array
 from ..errors import DataError
 from ..kernels.layout import MAX_BINS
+from ..reading.cells import NUMBER, TEXT
+from ..reading.options import MISSING_WORDS
+from ..reading.texts import folded, missing_among, tidy, tidy_one, without
 from .base import (
     FIRST_CODE,
     MISSING_CODE,
     MISSING_INTEGER,
-    NUMBER,
-    TEXT,
     UNSEEN_CODE,
-    WHOLE,
     Column,
     Features,
     Scan,
     Tensor,
 )
-from .lookalikes import likeness
 from .numbers import Numbers
 from .values import Name, Values, decoded, exact_numbers, is_category, is_plain_number, stored_type
 
@@ -73,6 +72,11 @@ class Levels(Column):
     def _is_plain(cell: object) -> bool:
         """Whether `code_of` finds this Python value as `_codes` would."""
 
+    @staticmethod
+    def _tidied(tally: pyarrow.Table, scan: Scan) -> tuple[pyarrow.Table, tuple[str, ...]]:
+        """With the spellings of one level joined; and those spellings."""
+        return tally, ()
+
     @classmethod
     def count(cls, scan: Scan) -> Self:
         """The column as one of many levels."""
@@ -83,12 +87,14 @@ class Levels(Column):
         if not tallies:
             return cls().forgotten()
         total = tallies[0] if len(tallies) == 1 else _merged(tallies)
-        total = total.filter(total["rows"].to_numpy() > 0).sort_by("level")
+        total, spellings = cls._tidied(total.filter(total["rows"].to_numpy() > 0), scan)
+        total = total.sort_by("level")
         if len(total) > MAX_LEVELS:
             fault = "Column {column!r} has {found:,} levels; the limit is {limit:,}."
             raise DataError(fault, column=scan.name, found=len(total), limit=MAX_LEVELS)
         levels, counts = (total[part].to_numpy().copy() for part in ("level", "rows"))
-        return cls(levels=levels, counts=np.concatenate([[0] * FIRST_CODE, counts]))
+        counts = np.concatenate([[0] * FIRST_CODE, counts])
+        return cls(levels=levels, counts=counts, spellings=spellings)
 
     @classmethod
     def survey(cls, scan: Scan) -> Column | None:
@@ -100,12 +106,19 @@ class Levels(Column):
 
     def forgotten(self) -> Self:
         """A column of many levels without them. It keeps its features."""
-        return replace(self, levels=self.levels[:0].copy(), counts=np.zeros(FIRST_CODE, np.int64))
+        counts = np.zeros(FIRST_CODE, np.int64)
+        return replace(self, levels=self.levels[:0].copy(), counts=counts, spellings=())
 
     @cached_property
     def code_of(self) -> dict[object, int]:
         codes = {level: code for code, level in enumerate(self.levels.tolist(), FIRST_CODE)}
         return {**codes, None: MISSING_CODE}
+
+    def _other_code(self, cell: Any) -> int:
+        return UNSEEN_CODE
+
+    def _code(self, cell: Any) -> int:
+        return self.code_of[cell] if cell in self.code_of else self._other_code(cell)
 
     def read(self, values: Values, name: Name) -> Features:
         codes = self._codes(values)
@@ -117,7 +130,7 @@ class Levels(Column):
     def read_cells(self, cells: list[Any]) -> Features | None:
         if not all(map(self._is_plain, cells)):
             return None
-        codes = [self.code_of.get(c, UNSEEN_CODE) if c == c else MISSING_CODE for c in cells]
+        codes = [self._code(cell) if cell == cell else MISSING_CODE for cell in cells]
         counts = self.counts
         own = [None if c == MISSING_CODE else c if counts is None else counts[c] for c in codes]
         return [own], None if counts is None else codes
@@ -138,13 +151,13 @@ class Levels(Column):
                 column=name,
                 value=missing,
             )
-        absent = [missing, *(text for text in others if text not in self.code_of)]
-        codes = np.append([MISSING_CODE] * len(absent), FIRST_CODE + np.arange(len(self.levels)))
+        codes = dict.fromkeys([missing, *others], MISSING_CODE)
+        codes |= {key: self._code(key) for key in (*self.spellings, *self.levels.tolist())}
         return values.apply(
             "LabelEncoder",
             domain="ai.onnx.ml",
-            keys_tensor=np.array([*absent, *self.levels], self.onnx_type),
-            values_tensor=codes,
+            keys_tensor=np.array(list(codes), self.onnx_type),
+            values_tensor=np.array(list(codes.values())),
             default_tensor=np.array([UNSEEN_CODE]),
         )
 
@@ -185,15 +198,36 @@ class TextLevels(Levels):
         counts = np.bincount(places if counted is None else places[counted], minlength=len(texts))
         return pyarrow.table({"level": texts, "rows": counts[: len(texts)]})
 
-    def doubt(self, name: Name) -> str | None:
-        if self.counts is None or not (found := likeness(self.levels)):
-            return None
-        kind, example, conversion = found
-        return (
-            f"Column {name!r} looks like {kind}, such as {example!r}, but is text, so it is read "
-            f"as {len(self.levels):,} categories in no order. Convert it with {conversion}; or "
-            "name it in categorical_features to keep it so."
-        )
+    @staticmethod
+    def _tidied(tally: pyarrow.Table, scan: Scan) -> tuple[pyarrow.Table, tuple[str, ...]]:
+        written = tally["level"].combine_chunks()
+        levels = tidy(written)
+        levels = without(levels, missing_among(levels, scan.options))
+        is_changed = compute.not_equal(levels, written).fill_null(True)
+        if not is_changed.true_count:
+            return tally, ()
+        is_kept = compute.is_in(levels, levels.filter(is_changed))
+        spellings = tuple(sorted(written.filter(is_kept).to_pylist()))
+        return _merged([pyarrow.table({"level": levels, "rows": tally["rows"]})]), spellings
+
+    @cached_property
+    def _code_when_folded(self) -> dict[str, int]:
+        """Of levels that differ only in letter case, the commonest or else the first."""
+        codes = np.arange(FIRST_CODE, FIRST_CODE + len(self.levels))[::-1]
+        if self.counts is not None:
+            codes = codes[np.argsort(self.counts[codes], kind="stable")]
+        return dict(zip(map(folded, self.levels[codes - FIRST_CODE]), codes.tolist(), strict=True))
+
+    @cached_property
+    def _absent(self) -> set[str]:
+        return {"", *MISSING_WORDS, *map(tidy_one, self.spellings)}
+
+    def _other_code(self, cell: Any) -> int:
+        """Letter case and outer spaces do not make a level new."""
+        text = tidy_one(cell)
+        if text in self.code_of or text in self._absent:
+            return self.code_of.get(text, MISSING_CODE)
+        return self._code_when_folded.get(text.casefold(), UNSEEN_CODE)
 
     @cached_property
     def _arrow_levels(self) -> Values:
@@ -203,13 +237,15 @@ class TextLevels(Levels):
         """Arrow hashes all the levels in every call, which only pays for many texts."""
         texts, places = _split_text(values)
         if 8 * len(texts) < len(self.levels) + 1000:
-            codes = np.array(
-                [self.code_of.get(t, UNSEEN_CODE) for t in texts.to_pylist()], np.int32
-            )
+            codes = np.array(list(map(self._code, texts.to_pylist())), np.int32)
         else:
             found = compute.index_in(texts, self._arrow_levels).fill_null(UNSEEN_CODE - FIRST_CODE)
             codes = found.to_numpy() + FIRST_CODE
             codes[texts.is_null().to_numpy(zero_copy_only=False)] = MISSING_CODE
+            if len(self.levels) and (is_new := codes == UNSEEN_CODE).any():
+                new = texts.filter(is_new).dictionary_encode()
+                others = np.array(list(map(self._other_code, new.dictionary.to_pylist())))
+                codes[is_new] = others[new.indices.to_numpy()]
         return codes if places is None else np.append(codes, np.int32(MISSING_CODE))[places]
 
     @staticmethod
@@ -227,7 +263,14 @@ class TextLevels(Levels):
 
     @property
     def level_names(self) -> list[str]:
-        return self.levels.tolist()
+        written = {tidy_one(text): text for text in self.spellings}
+        return [written.get(level, level) for level in self.levels]
+
+    def matrix_obstacle(self, part: str | None) -> tuple[str, str] | None:
+        codes = [code for code in map(self._code, self.spellings) if code >= FIRST_CODE]
+        if len(set(codes)) < len(codes):
+            return "has a level that is written both with and without outer spaces", "stripped text"
+        return super().matrix_obstacle(part)
 
     @property
     def categories(self) -> np.ndarray:
@@ -291,10 +334,6 @@ class NumericLevels(Levels):
         elif not (levels[1:] > levels[:-1]).all() or np.isnan(levels).any():
             yield "a column's levels are out of order"
         yield from super().faults()
-
-    @property
-    def written_as(self) -> str:
-        return WHOLE if self.levels.dtype.kind == "i" else NUMBER
 
     @property
     def onnx_type(self) -> type:

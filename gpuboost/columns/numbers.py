@@ -6,7 +6,8 @@ from pyarrow import types
 from ..arrays import as_float64
 from ..backend import Array
 from ..errors import DataError
-from .base import MISSING_INTEGER, NUMBER, WHOLE, Column, Features, Scan, Tensor
+from ..reading.cells import NUMBER
+from .base import MISSING_INTEGER, Column, Features, Scan, Tensor
 from .values import Name, Values, exact_numbers, stored_type, with_nulls
 
 _TESTS = types.is_floating, types.is_integer, types.is_boolean, types.is_decimal
@@ -35,10 +36,6 @@ class Numbers(Column):
 
     def read(self, values: Values, name: Name) -> Features:
         return [read_numbers(values, self.origin)], None
-
-    @property
-    def written_as(self) -> str:
-        return WHOLE if 0 < abs(self.origin) < 2**63 else NUMBER
 
     @property
     def onnx_type(self) -> type:

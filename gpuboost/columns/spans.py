@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from pyarrow import types
 
-from .base import DURATION, TIME, Column, Features
+from ..reading.cells import DURATION, TIME
+from .base import Column, Features
 from .values import Name, Values, read_seconds, stored_type
 
 

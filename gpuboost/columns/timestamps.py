@@ -1,9 +1,7 @@
 """Timestamps and dates: seconds since 1970, and calendar parts on training's clocks."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -12,36 +10,20 @@ import pyarrow
 from pyarrow import compute, types
 
 from ..errors import DataError
-from .base import TIMESTAMP, Column, Features, Scan, Tensor
-from .levels import TextLevels
+from ..reading.cells import TIMESTAMP
+from .base import Column, Features, Scan, Tensor
 from .numbers import read_numbers
-from .spellings import ISO_DATE
 from .values import (
     PER_SECOND,
     Name,
     Values,
     decoded,
     exact_numbers,
-    from_python,
     read_seconds,
     stored_type,
 )
 
 _YEAR_2038 = 2_145_916_800
-
-
-def _moment(text: str, name: Name, row: int) -> datetime:
-    if re.match(f"{ISO_DATE}($|[Tt ])", text):  # Python alone takes 1501011200123 for a date
-        with suppress(ValueError):
-            return datetime.fromisoformat(text.upper())
-    raise DataError(
-        "Column {column!r} held timestamps in training, but row {row:,} is the text {value!r}. "
-        "Write it as in ISO 8601, such as '2026-01-31' or '2026-01-31T14:30:00', or as None if "
-        "missing.",
-        column=name,
-        row=row,
-        value=text,
-    )
 
 
 def _on_local_clocks(values: Values) -> Values:
@@ -97,14 +79,6 @@ class Timestamps(Column):
     def survey(cls, scan: Scan) -> Column:
         super().survey(scan)
         return cls(zone=getattr(stored_type(scan.opening), "tz", None))
-
-    def converted(self, values: Values, name: Name, first_row: int) -> Values:
-        """JSON has no type for times, so ISO 8601 text will do."""
-        if not TextLevels.accepts(values):
-            return values
-        texts = enumerate(values.to_pylist(), first_row)
-        moments = [None if text is None else _moment(text, name, row) for row, text in texts]
-        return from_python(moments, name)
 
     def read(self, values: Values, name: Name) -> Features:
         values = decoded(values)

@@ -1,27 +1,39 @@
 """A table that is binned once and used by many fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from ..arrays import beside, gpu_of, place
 from ..backend import Array, Device, check_device, choose_device
 from ..columns.base import FIRST_CODE
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
+from ..reading.cells import NUMBER, TEXT
+from ..reading.evidence import CATEGORIES, LABELS, Want
+from ..reading.opening import open_source
+from ..reading.options import Options
+from ..reading.sources import Paths
 from .binning import Codes, bin_table, widened
 from .examples import Given
+from .files import Roles, file_rows, model_plan, training_plan
 from .numbering import Numbering
 from .roles import RoleNames, in_order
 from .stages import Binned, Lesson, apply_bins, learn_bins
-from .survey import Declared, recount_levels
+from .survey import Declared, declared_positions, recount_levels
 from .tables import Table, open_table
 from .targets import read_column, read_exposure
+from .texts import read_like_training
 from .unseen import warn_of_unseen
 from .weights import read_weights, times
 
-if TYPE_CHECKING:
-    from .parquet import Paths
+Names = str | Sequence[str] | None
+
+
+def _listed(names: Names) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _own_copy(values: Any, n_rows: int, name: str) -> Array:
@@ -38,6 +50,8 @@ class Dataset:
     Pass it as `X`, in `eval_set`, or to predict. One for validation or prediction needs the
     training dataset as its `reference`, so that both are binned alike.
     """
+
+    _options = Options()  # that its file was read with
 
     def __init__(
         self,
@@ -75,6 +89,7 @@ class Dataset:
         with choose_device(device, n_jobs, table.n_cells, table.home) as chosen:
             weights = read_weights(sample_weight, self.n_rows, chosen)
             if reference:
+                table = read_like_training(table, reference.schema)
                 binned = apply_bins(table, reference.schema, chosen, both_ways=False)
             else:
                 periods = read_exposure(exposure, self.n_rows, chosen, zero_allowed=True)
@@ -86,28 +101,94 @@ class Dataset:
         self.home = gpu_of(self._cells.values)
 
     @classmethod
-    def from_parquet(
+    def from_csv(
         cls,
-        paths: "Paths",
-        target: str | Sequence[str] | None = None,
+        paths: Paths,
+        target: Names = None,
         weight: str | None = None,
         *,
         exposure: str | None = None,
-        base_margin: str | None = None,
+        base_margin: Names = None,
         qid: str | None = None,
-        ignore: Sequence[str] = (),
+        ignore: Names = (),
+        numeric: Names = (),
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_format: Names | Mapping[str, str] = None,
+        missing: Names = (),
+        not_missing: Names = (),
+        separator: str | None = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+        sheet: str | None = None,
+        first_index: int | None = None,
         **options: Any,
     ) -> "Dataset":
-        """Stream a file, a folder, a glob or a list of files. `options` are those of `Dataset`."""
-        from .parquet import ParquetTable, listed, open_files  # Arrow's datasets import pandas
+        """Read a file, a glob or a list of files as the command line does, with its options.
 
-        roles = Given(target, weight, exposure, base_margin, qid)
-        left_out = [name for names in (*roles, ignore) for name in listed(names)]
-        table = ParquetTable(open_files(paths), left_out)
-        columns = {role: table.read_columns(names) for role, names in roles._asdict().items()}
-        dataset = cls(table, **columns, **options)
-        dataset.role_names = RoleNames.of(listed(target), listed(exposure))
+        It takes separated text, Excel workbooks, LIBSVM and Parquet. `date_format` is a format,
+        several, or one for each named column. `options` are those of `Dataset`.
+        """
+        if isinstance(date_format, Mapping):
+            date_format = [f"{name}={form}" for name, form in date_format.items()]
+        words = map(_listed, (date_format, missing, not_missing))
+        stated = Options(
+            decimal,
+            thousands,
+            *words,
+            separator,
+            encoding,
+            header,
+            sheet,
+            first_index,
+            caller="function",
+        )  # type: ignore[call-arg,misc,arg-type]
+        roles, reference = (
+            Roles(*map(_listed, (target, weight, exposure, base_margin, qid))),
+            options.get("reference"),
+        )
+        if isinstance(reference, Dataset):
+            stated = reference._options.for_later_file(stated)
+        source = open_source(paths, roles.names, stated)
+        roles, ignored = roles.found_in(source), source.listed(_listed(ignore), "ignore")
+        plan = training_plan(
+            source,
+            roles,
+            ignored,
+            dict.fromkeys(source.listed(_listed(numeric), "numeric"), NUMBER),
+            LABELS,
+        )
+        if isinstance(reference, Dataset):
+            labels = reference.given.y
+            plan = model_plan(source, roles, ignored, reference.schema, None)._replace(
+                target=Want(LABELS)
+            )
+            if labels is not None and labels.dtype.kind in "OU" and labels.ndim == 1:
+                plan = plan._replace(target=Want(TEXT), classes=np.array(list(set(labels)), object))
+        elif (declared := options.get("categorical_features")) is not None and plan.features:
+            names = list(plan.features)
+            items = [
+                source.find([n], "which categorical_features names")[0] if isinstance(n, str) else n
+                for n in _listed(declared)
+            ]
+            options["categorical_features"] = sorted(declared_positions(items, names))
+            plan.features.update(
+                {names[at]: Want(CATEGORIES) for at in options["categorical_features"]}
+            )
+        with file_rows(source, plan) as (table, given, _):
+            dataset = cls(table, **given._asdict(), **options)
+        dataset.role_names, dataset._options = (
+            RoleNames.of(roles.target, roles.exposure),
+            source.options,
+        )
         return dataset
+
+    @classmethod
+    def from_parquet(
+        cls, paths: Paths, target: Names = None, weight: str | None = None, **options: Any
+    ) -> "Dataset":
+        """Stream a file, a folder, a glob or a list of files. `options` are those of `from_csv`."""
+        return cls.from_csv(paths, target, weight, **options)
 
     def numbering(self, device: Device) -> Numbering:
         return Numbering(self.n_rows)
@@ -166,6 +247,7 @@ def training_bins(
     elif earlier is None:
         binned = learn_bins(table, lesson, device, both_ways=True)
     else:
+        table = read_like_training(table, earlier, device.peers)
         schema = recount_levels(
             table, earlier, times(lesson.weights, lesson.exposure, device), device
         )
@@ -178,7 +260,7 @@ def training_bins(
 def bins_of(table: Table | Dataset, schema: Schema, device: Device) -> tuple[Cells, Codes]:
     """A table's bins under a schema, on a device."""
     if not isinstance(table, Dataset):
-        return bin_table(table, schema, device)
+        return bin_table(read_like_training(table, schema, device.peers), schema, device)
     if not table.schema.bins_like(schema):
         raise ValueError(
             "This Dataset is not binned like the training table. Build it with "

@@ -1,6 +1,6 @@
 """A training table's way to bins."""
 
-import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..backend import Array, Device
@@ -10,6 +10,7 @@ from .binning import Codes, bin_table, room_for_columns
 from .leakage import copied_targets, refuse_copies
 from .survey import Declared, declared_positions, survey
 from .tables import SparseTable, Table
+from .texts import read_for_training
 from .weights import times
 
 
@@ -33,10 +34,10 @@ class Binned(NamedTuple):
 def learn_bins(table: Table, lesson: Lesson, device: Device, both_ways: bool = False) -> Binned:
     y, weights, exposure, categorical, max_bin = lesson
     refuse_copies(copied_targets(table, y))
-    schema = survey(table, times(weights, exposure, device), categorical, max_bin, device)
-    if table.is_from_python:
-        _warn_of_doubts(schema, declared_positions(categorical, table))
-    return apply_bins(table, schema, device, both_ways)
+    declared = declared_positions(categorical, table.names or range(table.n_columns))
+    table, readings = read_for_training(table, declared, device.peers)
+    schema = survey(table, times(weights, exposure, device), declared, max_bin, device)
+    return apply_bins(table, replace(schema, readings=readings), device, both_ways)
 
 
 def apply_bins(table: Table, schema: Schema, device: Device, both_ways: bool) -> Binned:
@@ -46,9 +47,3 @@ def apply_bins(table: Table, schema: Schema, device: Device, both_ways: bool) ->
     if both_ways and is_final and device.tuning.bins_both_ways:
         copy = room_for_columns(device, table.n_rows, len(schema.cuts.counts))
     return Binned(schema, *bin_table(table, schema, device, copy), copy)
-
-
-def _warn_of_doubts(schema: Schema, declared: set[int]) -> None:
-    for at, column in schema.special.items():
-        if at not in declared and (doubt := column.doubt(schema.labels[at])):
-            warnings.warn(doubt, stacklevel=2)

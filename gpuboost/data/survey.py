@@ -9,7 +9,7 @@ from ..backend import Array, Device
 from ..columns.base import Column, Scan
 from ..columns.kinds import learn_column, read_features, suits
 from ..columns.numbers import PLAIN, Numbers
-from ..columns.values import Values, take
+from ..columns.values import Name, Values, take
 from ..model.cuts import Cuts
 from ..model.schema import DENSE, SPARSE, SPARSE_WITH_NAN, Schema, positions_of
 from .cutting import BLOCK_CELLS, CutFinder, as_floats, find_origins
@@ -18,16 +18,16 @@ from .tables import ArrayTable, SparseTable, Table
 Declared = Iterable[str | int] | None  # as `categorical_features`
 
 
-def declared_positions(declared: Declared, table: Table) -> set[int]:
+def declared_positions(declared: Declared, labels: Sequence[Name]) -> set[int]:
     """`categorical_features` as positions: it holds names, positions, or a flag a column."""
     items = [declared] if isinstance(declared, str) else [] if declared is None else list(declared)
     if items and all(isinstance(item, (bool, np.bool_)) for item in items):
-        if len(items) != table.n_columns:
+        if len(items) != len(labels):
             raise ValueError(
-                f"categorical_features has {len(items)} flags for {table.n_columns} columns."
+                f"categorical_features has {len(items)} flags for {len(labels)} columns."
             )
         return set(np.flatnonzero(items).tolist())
-    return set(positions_of(items, table.names or range(table.n_columns), "categorical_features"))
+    return set(positions_of(items, labels, "categorical_features"))
 
 
 def _scan(
@@ -42,7 +42,7 @@ def _scan(
                 yield values, to_host(rows) if rows is not None and gpu_of(values) is None else rows
             first += len(values)
 
-    return Scan(table.label(at), opening, is_declared, batches, device.peers)
+    return Scan(table.label(at), opening, is_declared, batches, device.peers, table.options)
 
 
 def _sortable(values: Array, device: Device) -> Array:
@@ -134,11 +134,10 @@ def recount_levels(table: Table, schema: Schema, weights: Array | None, device: 
 
 
 def survey(
-    table: Table, weights: Array | None, categorical: Declared, max_bin: int, device: Device
+    table: Table, weights: Array | None, declared: set[int], max_bin: int, device: Device
 ) -> Schema:
     """Rows of weight 0 play no part."""
     finder = CutFinder(device, table.numbering(device), weights, max_bin)
-    declared = declared_positions(categorical, table)
     if isinstance(table, SparseTable) and not declared:
         cuts = finder.cut_sparse(table.matrix)
         layout = SPARSE_WITH_NAN if np.isnan(table.matrix.data).any() else SPARSE

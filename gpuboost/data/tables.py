@@ -17,6 +17,9 @@ from ..backend import Array, Device
 from ..columns.values import Name, Values, from_python
 from ..errors import DataError, DataTypeError
 from ..model.schema import Schema
+from ..reading.cells import Reading
+from ..reading.options import Options
+from ..reading.texts import find_names
 from .numbering import Numbering
 
 MAX_ROWS = 2**31 - 1
@@ -26,7 +29,8 @@ MAX_COLUMNS = 1 << 22
 class Table(ABC):
     home: int | None = None  # the card that holds it
     may_be_empty = False
-    is_from_python = True  # so that advice to convert a column with pandas is of use
+    options = Options()  # that its text is read with
+    readings: dict[int, Reading] | None = None  # of its text, once that has been read
     first_row = 0  # its place in the table that it was cut from
 
     def __init__(self, n_rows: int, n_columns: int, names: Sequence[object] | None = None) -> None:
@@ -67,19 +71,15 @@ class Table(ABC):
                     wanted=schema.n_columns,
                 )
             return range(self.n_columns)
-        positions = {str(name): position for position, name in enumerate(self.names)}
-        missing = [name for name in schema.names if str(name) not in positions]
-        if missing:
-            wanted = {str(name).casefold() for name in missing}
-            alike = [name for name in positions if name.strip().casefold() in wanted]
-            advice = (
-                f"It has {alike[:20]}, but names must match exactly."
-                if alike
-                else "Where a value is not known, give the column with None."
+        places = find_names(map(str, schema.names), list(map(str, self.names)))
+        if missing := [name for name, at in zip(schema.names, places, strict=True) if at is None]:
+            raise DataError(
+                "X lacks the column(s) {missing}, which training had. Where a value is not known, "
+                "give the column with None.",
+                column=missing[0],
+                missing=missing[:20],
             )
-            fault = "X lacks the column(s) {missing}, which training had. {advice}"
-            raise DataError(fault, column=missing[0], missing=missing[:20], advice=advice)
-        return [positions[str(name)] for name in schema.names]
+        return [at for at in places if at is not None]
 
     def rows(self, part: slice) -> "Table | None":
         """A stretch of rows, or None if the table can only be read from its start."""
@@ -264,8 +264,8 @@ def open_table(X: Any) -> Table:
         return X
     if isinstance(X, (str, os.PathLike)):
         raise DataTypeError(
-            "X is the text or path {value!r}, but must be a table. Read a file with pandas "
-            "or Dataset.from_parquet, and JSON with json.loads.",
+            "X is the text or path {value!r}, but must be a table. Read a file with "
+            "Dataset.from_csv or Dataset.from_parquet, and JSON with json.loads.",
             argument="X",
             value=str(X)[:60],
         )

@@ -13,11 +13,17 @@ import numpy as np
 
 from ..columns.base import Column, Features
 from ..columns.kinds import read_features
-from ..columns.values import NUMBER_TYPES, Name, from_python, is_plain_number
+from ..columns.values import NUMBER_TYPES, Name, Values, from_python, is_plain_number
+from ..data.texts import want_of
 from ..model.model import Model
 from ..model.schema import Schema, by_statistic
+from ..reading.cells import TEXT
+from ..reading.evidence import Evidence
+from ..reading.options import Options
+from ..reading.streams import settle, typed
 
 MOST_LISTED_ROWS = 16  # more are read faster as columns
+NO_OPTIONS = Options()
 
 _SCALARS = (str, float, Decimal, date, time, timedelta, np.datetime64, np.timedelta64)
 
@@ -52,6 +58,20 @@ def _read_column(cells: list[Any], column: Column, name: Name) -> Features | Non
     return read_features(from_python(cells, name), column, name, 0)
 
 
+def _read_texts(columns: dict[int, list[Any]], schema: Schema) -> dict[int, Values]:
+    """Text where the model has numbers or times."""
+    wants = {
+        at: want_of(schema, at)
+        for at, cells in columns.items()
+        if schema.column(at).holds != TEXT and any(type(cell) is str for cell in cells)
+    }
+    if not wants:
+        return {}
+    evidence = {at: Evidence(schema.labels[at], want, NO_OPTIONS) for at, want in wants.items()}
+    stretches = {at: evidence[at].add(from_python(columns[at], schema.labels[at])) for at in wants}
+    return {at: typed(stretches[at], r, wants[at]) for at, r in settle(evidence).items()}
+
+
 def _features(rows: list[list[Any]], model: Model) -> np.ndarray | None:
     """Each row's cells turn into its features, with None or NaN where one is missing."""
     schema, statistics, codes = model.schema, model.statistics, []
@@ -64,9 +84,15 @@ def _features(rows: list[list[Any]], model: Model) -> np.ndarray | None:
     n_fixed = len(schema.cuts.counts)
     for row in rows:
         row += [None] * (n_fixed - schema.n_columns)
-    for position in sorted(odd.union(schema.special)):
-        column, cells = schema.column(position), [row[position] for row in rows]
-        if not (read := _read_column(cells, column, schema.labels[position])):
+    columns = {at: [row[at] for row in rows] for at in sorted(odd.union(schema.special))}
+    parsed = _read_texts(columns, schema)
+    for position, cells in columns.items():
+        column, name = schema.column(position), schema.labels[position]
+        if position in parsed:
+            read: Features | None = read_features(parsed[position], column, name, 0)
+        else:
+            read = _read_column(cells, column, name)
+        if not read:
             return None
         features, level_codes = read
         for place, values in zip(schema.places.get(position, (position,)), features, strict=True):

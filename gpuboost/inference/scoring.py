@@ -13,6 +13,7 @@ from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
 from ..data.targets import read_column
+from ..data.texts import read_like_training
 from ..data.unseen import warn_of_unseen
 from ..kernels.layout import Cells
 from ..model.model import Model
@@ -50,6 +51,7 @@ class Scoring(NamedTuple):
         table, given = open_rows(X, given)
         if isinstance(table, Table):
             table.match(self.model.schema, self.owner)
+            table = read_like_training(table, self.model.schema)
         return table, given
 
     def _device(self, home: int | None, work: int) -> Device:
@@ -170,6 +172,7 @@ def shown_values(X: Any, schema: Schema) -> np.ndarray | None:
         return to_host(table.array)
     if isinstance(table, (Dataset, SparseTable)):
         return None
+    table = read_like_training(table, schema)
     batches = [
         np.column_stack([_shown(values) for values in batch])
         for batch in table.batches(table.match(schema), table.n_rows)

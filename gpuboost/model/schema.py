@@ -6,7 +6,7 @@
 import hashlib
 import json
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import cycle, product
 from numbers import Integral
@@ -18,6 +18,7 @@ from ..columns.base import FIRST_CODE, Column
 from ..columns.levels import Levels
 from ..columns.numbers import PLAIN
 from ..columns.values import Name
+from ..reading.cells import Reading
 from .cuts import Cuts
 
 Item = TypeVar("Item")
@@ -52,6 +53,7 @@ class Schema:
     cuts: Cuts  # of the columns and their parts
     layout: str = DENSE
     blurred: frozenset[float] = frozenset()  # cuts whose float32 a larger value in training shared
+    readings: dict[int, Reading] = field(default_factory=dict)  # how training's text was written
 
     def column(self, position: int) -> Column:
         return self.special.get(position, PLAIN)

@@ -8,6 +8,7 @@ import numpy as np
 from ..columns.base import FIRST_CODE, Column
 from ..columns.kinds import KINDS
 from ..kernels.layout import MAX_BINS
+from ..reading.cells import Reading
 from .cuts import Cuts
 from .schema import DENSE, LAYOUTS, Schema, Statistics, by_statistic
 from .shapes import COUNT, LABEL, REAL, STRING, OrNull, Scalar, check_shape
@@ -34,7 +35,11 @@ def describe_schema(schema: Schema, statistics: Statistics) -> dict[str, object]
     return {
         "n_columns": schema.n_columns,
         "names": schema.names,
-        "special": [{"position": at, **column.saved()} for at, column in schema.special.items()],
+        "special": [
+            {"position": at, **column.saved(), "spellings": column.spellings}
+            for at, column in schema.special.items()
+        ],
+        "readings": [{"position": at, **each._asdict()} for at, each in schema.readings.items()],
         "statistic_outputs": statistics.outputs,
         "layout": schema.layout,
         "blurred": sorted(schema.blurred),
@@ -47,10 +52,23 @@ def _read_column(entry: dict[str, Any]) -> Column:
         raise Damage("a column is of an unknown kind")
     are_typed = all(isinstance(level, kind.level_types) for level in entry["levels"])
     require(are_typed, "a level has a wrong type")
-    column = kind.restore(entry)
+    check_shape(spellings := entry.get("spellings", []), [STRING], "spellings")
+    require(str in kind.level_types or not spellings, "a column of no text has spellings")
+    column = replace(kind.restore(entry), spellings=tuple(spellings))
     if fault := next(column.faults(), None):
         raise Damage(fault)
     return column
+
+
+def _read_readings(entries: Any, n_columns: int) -> dict[int, Reading]:
+    check_shape(
+        entries, [{"position": COUNT, **dict.fromkeys(Reading._fields, STRING)}], "readings"
+    )
+    readings = {each["position"]: Reading(*map(each.get, Reading._fields)) for each in entries}
+    require(
+        all(at < n_columns and r.is_valid for at, r in readings.items()), "a reading is unknown"
+    )
+    return readings
 
 
 def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[Schema, Statistics]:
@@ -64,6 +82,7 @@ def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[
     layout, blurred = entry.get("layout", DENSE), entry.get("blurred", [])
     require(layout in LAYOUTS, "its table's layout is unknown")
     check_shape(blurred, [REAL], "blurred")
+    readings = _read_readings(entry.get("readings", []), n_columns)
     special = dict(sorted(special.items()))
     schema = Schema(n_columns, names, special, cuts, layout, frozenset(map(float, blurred)))
 
@@ -78,5 +97,5 @@ def read_schema(entry: dict[str, Any], cuts: Cuts, values: np.ndarray) -> tuple[
     ]
     require(sum(sizes) == len(values), "its target statistics are miscounted")
     tables = np.split(values, np.cumsum(sizes))[:-1] if sizes else []
-    schema = replace(schema, cuts=cuts.part(0, n_fixed))
+    schema = replace(schema, cuts=cuts.part(0, n_fixed), readings=readings)
     return schema, Statistics(outputs, tables, cuts.part(n_fixed, n_features))

@@ -16,6 +16,7 @@ from ..data.dataset import Dataset
 from ..data.examples import Given
 from ..data.tables import ColumnTable, SparseTable, Table, open_table
 from ..data.targets import read_margin
+from ..data.texts import read_like_training
 from ..data.weights import read_weights
 from ..estimators.base import GPUBoostEstimator
 from .canvas import check_count
@@ -55,6 +56,7 @@ class ShownRows:
         """`rows` are in rising order."""
         self.schema, self.rows = model._state.model.schema, rows
         positions = table.match(self.schema, type(model).__name__)
+        table = read_like_training(table, self.schema)
         self._sparse = table.matrix[rows].tocsc() if isinstance(table, SparseTable) else None
         self._columns = _gather(table, positions, rows) if self._sparse is None else []
 

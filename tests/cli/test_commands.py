@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
+from gpuboost.cli.files import sources
+from gpuboost.cli.files.writing import write_batches
 from sklearn.metrics import log_loss
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.cli.commands import doctor
-from gpuboost.cli.files import sources
-from gpuboost.cli.files.writing import write_batches
 from gpuboost.estimators import precompile
 from tests.support.command_line import error_of, invoke, predictions, run, spending, train, training
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from gpuboost.cli.files import sources
 
 from gpuboost import load_model
 from gpuboost.cli.arguments import FileArguments
-from gpuboost.cli.files import sources
 from tests.support.command_line import error_of, expected, predictions, run, train, training
 
 

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...data.examples import Given
+from ...data.files import file_rows, model_plan
 from ...data.tables import Table
 from ...estimators.evaluation import evaluate
 from ...estimators.loading import Estimator, load_model
 from ..arguments import ModelArguments
-from ..files.layout import Layout, expected_names
-from ..files.rows import in_users_words, open_rows, reader_like_training
-from ..files.sources import open_source
+from ..layout import Layout, in_users_words
 from ..results import check_output
 
 
@@ -19,15 +18,14 @@ from ..results import check_output
 def _labelled_rows(given: ModelArguments) -> Iterator[tuple[Estimator, Table, Given]]:
     model = load_model(given.model)
     layout, schema = Layout.of(model, given.model, given), model._state.model.schema
-    if not layout.roles.target:
-        raise ValueError(f"{given.model} does not record its target's name. Pass --target.")
-    source = open_source(given.data, [*expected_names(schema), *layout.roles.target], given)
+    source = layout.open(given.data, given, schema, layout.roles.target)
     if given.output:
         check_output(given.output, [given.model, *source.paths])
-    layout = layout.found_in(source, model._state.target_names)
-    roles, classes = layout.roles, model._state.classes
-    reader, features = reader_like_training(source, layout, schema, classes)
-    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
+    roles = layout.roles_in(source, model)
+    if not roles.target:
+        raise ValueError(f"{given.model} does not record its target's name. Pass --target.")
+    plan = model_plan(source, roles, (), schema, model._state.classes)
+    with in_users_words(roles, source.title), file_rows(source, plan) as (table, values, _):
         yield model, table, values
 
 

@@ -4,22 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow
-from pyarrow.dataset import Fragment
 
 from ...dask.coordination import fit_on_cluster
 from ...dask.estimators import check_distributable
 from ...dask.partitions import Partition, make_partition
 from ...data.examples import Given
+from ...data.files import Roles, given_in
 from ...estimators.loading import Estimator
-from ..files.layout import Roles
-from ..files.rows import stacked
-from ..files.sources import ParquetSource, Source
+from ...reading.parquet import ParquetSource
+from ...reading.sources import Source
 from .tasks import MOST_INFERRED_CLASSES, Guess, task_from_target
 
 
-def _read(group: Fragment, schema: pyarrow.Schema, features: list[str], roles: Roles) -> Partition:
-    table = group.to_table(schema=schema, columns=[*features, *roles.names])
-    return make_partition(table.select(features), *(stacked(table, names) for names in roles))
+def _read(
+    source: ParquetSource, group: tuple[int, int], features: list[str], roles: Roles
+) -> Partition:
+    names = [*features, *roles.names]
+    batches = map(pyarrow.record_batch, source.read(*group, names, source.n_rows))
+    table = pyarrow.Table.from_batches(batches, pyarrow.schema({n: source.types[n] for n in names}))
+    return make_partition(table.select(features), *given_in(table, roles))
 
 
 def _some_targets(partition: Partition) -> np.ndarray:
@@ -40,24 +43,23 @@ class Cluster:
         import dask
         import distributed
 
-        files = [source.files for source in sources if isinstance(source, ParquetSource)]
+        files = [source for source in sources if isinstance(source, ParquetSource)]
         if len(files) < len(sources):
             raise ValueError(
                 "--scheduler needs Parquet files, at paths that every worker can read."
             )
-        self.n_rows, self._roles = int(files[0].count_rows()), roles
+        self.n_rows, self._roles = files[0].n_rows, roles
         self.client, self._later = distributed.Client(address), dask.delayed
         read = dask.delayed(_read, traverse=False)
-        self._tables = [
-            self.client.persist(
-                [
-                    read(group, each.schema, features, roles)
-                    for part in each.get_fragments()
-                    for group in part.split_by_row_group()
-                ]
-            )
-            for each in files
-        ]
+        self._tables = []
+        for source in files:
+            shared = dask.delayed(source, traverse=False)
+            own = [source.find(names, "which training has") for names in (features, *roles)]
+            groups = [
+                (n, group) for n, count in enumerate(source.n_groups) for group in range(count)
+            ]
+            parts = [read(shared, group, own[0], Roles(*own[1:])) for group in groups]
+            self._tables.append(self.client.persist(parts))
 
     def targets(self) -> np.ndarray:
         parts = self.client.compute(

@@ -1,21 +1,20 @@
 """`gpuboost predict`: rows are read, scored and written a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow
 
-from ...columns.base import NUMBER, Column
+from ...data.examples import Given
+from ...data.files import Plan, Roles, file_batches, model_plan
 from ...estimators.classifier import GPUBoostClassifier
 from ...estimators.loading import Estimator, load_model
+from ...reading.sources import Batch, Source
 from ..arguments import PredictArguments
-from ..files.cells import Reading
-from ..files.layout import Layout, Roles, expected_names
-from ..files.letter_case import CaseWatch
-from ..files.rows import Reader, in_users_words, role_readings, stacked
-from ..files.sources import Batch, open_source
-from ..files.writing import write_batches
+from ..layout import Layout, in_users_words
 from ..results import check_output, say
+from ..writing import write_batches
 
 
 class _Answers:
@@ -39,7 +38,8 @@ class _Answers:
         self._labels = pyarrow.array(labels)
         self._outputs = self._labels.cast(pyarrow.string()).to_pylist()
 
-    def columns(self, X: pyarrow.Table, offsets: Batch) -> Batch:
+    def columns(self, X: Any, given: Given) -> Batch:
+        offsets = {name: values for name, values in given._asdict().items() if values is not None}
         if not isinstance(self._model, GPUBoostClassifier):
             rates = {"exposure": 1} if self._model._state.has_exposure else {}
             return self._by_output("prediction", self._model.predict(X, **rates | offsets))
@@ -63,46 +63,42 @@ class _Answers:
 
 
 def _scored(
-    reader: Reader, features: dict[str, Column], roles: Roles, ids: Sequence[str], answers: _Answers
+    source: Source, plan: Plan, ids: Sequence[str], answers: _Answers
 ) -> Iterator[pyarrow.RecordBatch]:
-    n_rows = 0
-    watches = {n: CaseWatch(n, names) for n, c in features.items() if (names := c.level_names)}
-    for typed, carried in reader.batches([*features, *roles.names], ids):
-        for name, watch in watches.items():
-            watch.check(typed[name])
-        X = pyarrow.table({name: typed[name] for name in features})
-        offsets = {role: stacked(typed, names) for role, names in roles._asdict().items() if names}
-        with in_users_words(roles, n_rows):
+    n_rows, batches = 0, file_batches(source, plan, ids)
+    while True:
+        with in_users_words(plan.roles, source.title):
+            if (batch := next(batches, None)) is None:
+                break
+        X, offsets, carried = batch
+        with in_users_words(plan.roles, source.title, n_rows):
             columns = answers.columns(X, offsets)
         if taken := carried.keys() & columns.keys():
             raise ValueError(f"--id names {taken.pop()!r}, and so does a column of the output.")
         yield pyarrow.record_batch(carried | columns)
-        n_rows += len(X)
+        n_rows += X.shape[0]
     if n_rows == 0:
-        raise ValueError(f"{reader.source.title} has no rows.")
+        raise ValueError(f"{source.title} has no rows.")
 
 
 def run_predict(given: PredictArguments) -> None:
     model = load_model(given.model)
     layout, schema = Layout.of(model, given.model, given), model._state.model.schema
     answers = _Answers(model, layout, given.probabilities, given.top_k)
-    source = open_source(given.data, expected_names(schema), given)
+    source = layout.open(given.data, given, schema, ())
     if given.output:
         check_output(given.output, [given.model, *source.paths])
     if given.exposure and (given.per_unit or isinstance(model, GPUBoostClassifier)):
         raise ValueError("--exposure has no effect with --per-unit, or on a classifier.")
     exposure = () if given.per_unit else layout.roles.exposure
-    if exposure and not given.exposure and exposure[0] not in source.names:
+    if exposure and not given.exposure and not source.has(exposure[0]):
         raise ValueError(
             f"{source.title} has no column {exposure[0]!r}, the exposure in training. Name "
             "another with --exposure, or pass --per-unit to predict for an exposure of 1."
         )
-    roles = Roles(exposure=exposure, base_margin=layout.roles.base_margin).found_in(source)
+    roles = Roles(exposure=exposure, base_margin=layout.roles.base_margin).found_in(source, False)
     ids = source.listed(given.ids, "--id")
-    features = layout.features(schema, source, ids)
-    reader = Reader(source, role_readings(roles, Reading(NUMBER)) | features, layout.spelling)
-    columns = {name: schema.column(at) for at, name in enumerate(features)}
-    batches = _scored(reader, columns, roles, ids, answers)
+    batches = _scored(source, model_plan(source, roles, ids, schema, None), ids, answers)
     write_batches(batches, given.output, given.as_json)
     if given.output:
         say(f"Wrote {given.output}.")

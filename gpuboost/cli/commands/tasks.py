@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow
 
-from ...columns.base import TEXT
 from ...estimators.classifier import GPUBoostClassifier
 from ...estimators.loading import ESTIMATORS, Estimator
 from ...estimators.ranker import GPUBoostRanker
 from ...estimators.regressor import GPUBoostRegressor
 from ...objectives.losses import OBJECTIVES, find_objective
+from ...reading.cells import Reading, Stretch
+from ...reading.sources import Source
+from ...reading.texts import tidy
 from ..arguments import TrainArguments
-from ..files import cells
-from ..files.rows import Reader
 
 MOST_INFERRED_CLASSES = 20
 FEWEST_ROWS_A_CLASS = 5
@@ -31,11 +31,13 @@ def task_name(estimator: type[Estimator]) -> str:
     return names.get(estimator, "classification")
 
 
-def task_from_options(given: TrainArguments, is_categorical: bool) -> Guess | None:
+def task_from_options(
+    given: TrainArguments, has_groups: bool, is_categorical: bool
+) -> Guess | None:
     if isinstance(name := given.parameters["objective"], str):
         estimator = ESTIMATORS[find_objective(name, OBJECTIVES.values()).estimator]
         return Guess(estimator, f"the objective is {name}", name)
-    if given.group:
+    if has_groups:
         return Guess(GPUBoostRanker, "the rows have groups")
     if given.exposure:
         return Guess(GPUBoostRegressor, "the rows have exposure, so the loss is poisson", "poisson")
@@ -58,20 +60,17 @@ def task_from_target(y: np.ndarray) -> Guess:
     return Guess(GPUBoostRegressor, f"the target holds {len(values):,} different numbers")
 
 
-def label_spellings(reader: Reader, target: str, n_labels: int) -> dict[object, str]:
+def label_spellings(
+    source: Source, target: str, reading: Reading, n_labels: int
+) -> dict[object, str]:
     """For labels that are read as numbers or flags, how the file first spells each."""
     spellings: dict[object, str] = {}
-    reading = reader.readings.get(target)
-    if reading and reading.kind != TEXT and reader.parses(target):
-        for batch in reader.source.batches([target]):
-            texts = cells.cleaned(batch[target], reader.spelling).unique()
-            values = cells.read_cells(texts, reading, reader.spelling, target, 0)
-            spellings = (
-                dict(zip(values.to_pylist()[::-1], texts.to_pylist()[::-1], strict=True))
-                | spellings
-            )
-            if len(spellings) == n_labels:
-                break
+    for batch in source.batches([target]):
+        texts = tidy(batch[target].unique())[::-1]
+        values = Stretch(texts, source.options).values(reading)
+        spellings = dict(zip(values.to_pylist(), texts.to_pylist(), strict=True)) | spellings
+        if len(spellings) == n_labels:
+            break
     return spellings
 
 

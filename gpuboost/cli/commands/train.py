@@ -1,32 +1,32 @@
 """`gpuboost train`: from a file and options to a model file."""
 
-import textwrap
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import click
 import numpy as np
 import pandas
 
-from ...columns.base import NUMBER, TEXT, Column
 from ...data.dataset import Dataset
 from ...data.examples import Given
+from ...data.files import Plan, Roles, file_rows, model_plan, training_plan
 from ...data.tables import Table
 from ...estimators.base import GPUBoostEstimator
 from ...estimators.classifier import GPUBoostClassifier
 from ...estimators.loading import Estimator, load_model
 from ...estimators.preparation import binned_for
 from ...model.file import check_model_name
+from ...objectives.losses import OBJECTIVES, find_objective
+from ...reading.cells import NUMBER, TEXT
+from ...reading.evidence import CATEGORIES, LABELS
+from ...reading.opening import open_source
+from ...reading.sources import Source
 from ...training.parameters import Parameters, check_values
 from ..arguments import TrainArguments
-from ..files.cells import Reading, Spelling
-from ..files.evidence import Evidence
-from ..files.layout import Layout, Roles, expected_names
-from ..files.letter_case import warn_of_twins
-from ..files.rows import Reader, in_users_words, open_rows, reader_like_training, role_readings
-from ..files.sources import CsvSource, ParquetSource, Source, open_source
+from ..layout import Layout, in_users_words, stated_options, stated_roles
 from ..results import check_output, say
 from .stopping import SignalCheckpoint
 from .tasks import (
@@ -37,81 +37,48 @@ from .tasks import (
     task_name,
     weights_by_class,
 )
+from .telling import tell_columns, warn_of_twins
 
 _LISTS = ("ignore", "categorical", "numeric")
 _RUNNING = ("device", "n_jobs", "verbose")  # of this run, and not of a model that it continues
-_MOST_NAMES_SHOWN = 200
 
 
-class Columns(NamedTuple):
-    roles: Roles
-    features: list[str]
-    ignored: list[str]
-    categorical: list[str]
-    numeric: list[str]
-
-
-def _choose_columns(source: Source, roles: Roles, given: TrainArguments) -> Columns:
-    roles = roles.found_in(source)
-    ignored, categorical, numeric = (
-        source.listed(getattr(given, name), f"--{name}") for name in _LISTS
-    )
+def _plan(source: Source, roles: Roles, given: TrainArguments) -> tuple[Plan, Guess | None]:
+    name = given.parameters["objective"]
+    may_rank = not isinstance(name, str) or find_objective(name, OBJECTIVES.values()).takes_queries
+    roles = roles.found_in(source, may_rank)
+    if not roles.target:
+        raise click.UsageError("Missing option '--target'.")
+    ignored, categorical, numeric = (source.listed(getattr(given, n), f"--{n}") for n in _LISTS)
     for names in ([*roles.names, *ignored], [*categorical, *numeric]):
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"Two options that conflict name the column {twice[0]!r}.")
-    if isinstance(source, ParquetSource):
-        ignored += [name for name in source.index if name not in (*roles.names, *ignored)]
-    left_out = {*roles.names, *ignored}
-    features = [name for name in source.names if name not in left_out]
-    if not features:
-        raise ValueError(f"{source.title} has no column left to learn from.")
-    return Columns(roles, features, ignored, categorical, numeric)
+    task = task_from_options(given, bool(roles.group), roles.target[0] in categorical)
+    target = (
+        LABELS if task is None else CATEGORIES if task.estimator is GPUBoostClassifier else NUMBER
+    )
+    declared = dict.fromkeys(categorical, CATEGORIES) | dict.fromkeys(numeric, NUMBER)
+    return training_plan(
+        source, roles, ignored, declared, declared.get(roles.target[0], target)
+    ), task
 
 
-def _first_reader(
-    source: Source, columns: Columns, task: Guess | None, spelling: Spelling
-) -> Reader:
-    target = columns.roles.target
-    may_be_labels = len(target) == 1 and (task is None or task.estimator is GPUBoostClassifier)
-    readings = role_readings(columns.roles, Reading(TEXT if may_be_labels else NUMBER))
-    readings |= dict.fromkeys(columns.numeric, Reading(NUMBER))
-    categorical, unjudged = {*columns.categorical, *(target if task else ())}, {}
-    for name in (*columns.features, *(target if may_be_labels else ())):
-        if isinstance(source, CsvSource) and name not in columns.numeric:
-            unjudged[name] = Evidence(name, spelling, name in categorical, name in target)
-            readings.pop(name, None)
-    return Reader(source, readings, spelling, unjudged)
-
-
-def _describe(name: str, column: Column, reader: Reader) -> str:
-    form = reader.parses(name) and reader.readings[name].date_format
-    return f"{column.title} ({form})" if form else column.title
-
-
-def _tell_columns(reader: Reader, dataset: Dataset, columns: Columns) -> None:
-    groups = {role.replace("_", " "): list(v) for role, v in columns.roles._asdict().items()}
-    for at, name in enumerate(columns.features):
-        column = dataset.schema.column(at)
-        label = f"{name} ({len(column.levels):,})" if len(column.levels) else name
-        groups.setdefault(_describe(name, column, reader), []).append(label)
-    groups["ignored"] = list(columns.ignored)
-    if isinstance(reader.source, CsvSource) and reader.source.n_unnamed:
-        groups["ignored"].append(f"{reader.source.n_unnamed} with no name")
-    say(f"Read {dataset.n_rows:,} rows of {reader.source.title}:")
-    for title, names in groups.items():
-        more = len(names) - _MOST_NAMES_SHOWN
-        line = ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-        if names:
-            say(textwrap.fill(f"  {title}: {line}", 100, subsequent_indent="    "))
-    for at, name in enumerate(columns.features):
-        warn_of_twins(name, dataset.schema.column(at).levels.tolist())
+def _declared(plan: Plan) -> list[str] | None:
+    return [name for name, want in plan.features.items() if want.kind == CATEGORIES] or None
 
 
 def _validation_set(
-    source: Source, layout: Layout, training: Dataset, labels: np.ndarray | None, **options: Any
+    title: str,
+    given: TrainArguments,
+    layout: Layout,
+    training: Dataset,
+    labels: np.ndarray | None,
+    **options: Any,
 ) -> Dataset:
-    reader, features = reader_like_training(source, layout, training.schema, labels)
-    with open_rows(reader, features, layout.roles) as (table, values), in_users_words(layout.roles):
+    source = layout.open(title, given, training.schema, layout.roles.target)
+    roles = layout.roles.found_in(source, bool(layout.roles.group))
+    plan = model_plan(source, roles, (), training.schema, labels)
+    with in_users_words(roles, source.title), file_rows(source, plan) as (table, values, _):
         return Dataset(table, **values._asdict(), reference=training, **options)
 
 
@@ -199,24 +166,23 @@ def _train_on_cluster(
     given: TrainArguments,
     parameters: dict[str, Any],
     sources: list[Source],
-    columns: Columns,
+    plan: Plan,
     task: Guess | None,
 ) -> dict[str, object]:
     from .cluster import Cluster
 
-    if given.checkpoint or columns.numeric:
+    if given.checkpoint or given.numeric:
         raise ValueError("--checkpoint and --numeric cannot be used with --scheduler.")
-    cluster = Cluster(address, sources, columns.features, columns.roles)
-    with cluster.client, in_users_words(columns.roles):
+    cluster = Cluster(address, sources, list(plan.features), plan.roles)
+    with cluster.client, in_users_words(plan.roles):
         task = task or cluster.infer_task()
         say(f"Task: {task_name(task.estimator)}, since {task.reason}.")
-        declared = [name for name in columns.features if name in columns.categorical] or None
-        parameters |= {"objective": task.objective, "categorical_features": declared}
+        parameters |= {"objective": task.objective, "categorical_features": _declared(plan)}
         if isinstance(weights := parameters["class_weight"], dict):
             parameters["class_weight"] = weights_by_class(weights, cluster.targets(), {})
         model = task.estimator(**parameters)
         cluster.fit(model)
-    Layout(columns.roles, Spelling().overridden(given), {}, False).store(model)
+    Layout(plan.roles, sources[0].options, sources[0].names).store(model)
     model.set_params(verbose=False).save_model(given.output)
     return _summary(model, cluster.n_rows, given.output)
 
@@ -228,13 +194,15 @@ def _continue(path: Path, given: TrainArguments, parameters: dict[str, Any]) -> 
     model = load_model(path)
     layout = Layout.of(model, path, given)
     schema, classes = model._state.model.schema, model._state.classes
-    expected = [*expected_names(schema), *layout.roles.target]
     titles = filter(None, (given.data, given.validation))
-    sources = [open_source(title, expected, given) for title in titles]
+    sources = [layout.open(title, given, schema, layout.roles.target) for title in titles]
     _check_outputs(given, sources)
-    layout = layout.found_in(sources[0], model._state.target_names)
-    unwanted = {*layout.roles.names, *sources[0].listed(given.ignore, "--ignore")}
-    if used := sorted(unwanted.intersection(expected_names(schema))):
+    layout = replace(layout, roles=layout.roles_in(sources[0], model))
+    if not layout.roles.target:
+        raise click.UsageError("Missing option '--target'.")
+    ignored = sources[0].listed(given.ignore, "--ignore")
+    plans = [model_plan(s, layout.roles_in(s, model), ignored, schema, classes) for s in sources]
+    if used := sorted({*layout.roles.names, *ignored}.intersection(plans[0].features)):
         raise ValueError(f"--init-model learns from {used[0]!r}, so no other option may name it.")
     spellings = {}
     if classes is not None:
@@ -247,12 +215,17 @@ def _continue(path: Path, given: TrainArguments, parameters: dict[str, Any]) -> 
     n_earlier = model.n_estimators_
     with ExitStack() as stack:
         sets = []
-        for source in sources:
-            source.require(layout.roles.names, "which training has")
-            reading = reader_like_training(source, layout, schema, classes)
-            sets.append(stack.enter_context(open_rows(*reading, layout.roles)))
+        for source, plan in zip(sources, plans, strict=True):
+            with in_users_words(plan.roles, source.title):
+                sets.append(stack.enter_context(file_rows(source, plan))[:2])
         say(f"Adding to the {n_earlier:,} rounds of {path}.")
-        _fit(model, sets, layout, spellings, given)
+        _fit(
+            model,
+            sets,
+            replace(layout, options=sources[0].options, columns=sources[0].names),
+            spellings,
+            given,
+        )
     return _summary(model, sets[0][0].n_rows, given.output, n_earlier)
 
 
@@ -260,43 +233,41 @@ def run_train(given: TrainArguments) -> dict[str, object]:
     parameters: dict[str, Any] = dict(given.parameters)
     if given.init_model:
         return _continue(given.init_model, given, parameters)
-    roles, spelling = Roles().overridden(given), Spelling().overridden(given)
+    roles, options = stated_roles(given), stated_options(given)
     _check_parameters(Parameters(**parameters), given)
-    source = open_source(given.data, roles.names, given)
-    columns = _choose_columns(source, roles, given)
-    roles, features = columns.roles, columns.features
-    others = [open_source(given.validation, source.names, given)] if given.validation else []
+    source = open_source(given.data, roles.names, options)
+    plan, task = _plan(source, roles, given)
+    roles = plan.roles
+    others = [open_source(given.validation, source.names, options)] if given.validation else []
     for other in others:
-        other.require([*features, *roles.names], "which training has")
+        other.find([*plan.features, *roles.names], "which training has")
     _check_outputs(given, [source, *others])
-
-    task = task_from_options(given, roles.target[0] in columns.categorical)
     if given.scheduler:
-        return _train_on_cluster(
-            given.scheduler, given, parameters, [source, *others], columns, task
-        )
-    reader = _first_reader(source, columns, task, spelling)
+        return _train_on_cluster(given.scheduler, given, parameters, [source, *others], plan, task)
+
     running = {name: parameters[name] for name in ("device", "n_jobs")}
-    declared = [name for name in features if name in columns.categorical] or None
-    binning = {"categorical_features": declared, "max_bin": parameters["max_bin"]}
-    with open_rows(reader, features, roles) as (table, values), in_users_words(roles):
+    binning = {"categorical_features": _declared(plan), "max_bin": parameters["max_bin"]}
+    with in_users_words(roles, source.title), file_rows(source, plan) as (table, values, readings):
         task = task or task_from_target(values.y)
-        labels, spellings = None, {}
+        labels, spellings, target = None, {}, roles.target[0]
         if task.estimator is GPUBoostClassifier and len(roles.target) == 1:
             labels = pandas.unique(values.y)
-            spellings = label_spellings(reader, roles.target[0], len(labels))
+            if target in readings and readings[target].kind != TEXT:
+                spellings = label_spellings(source, target, readings[target], len(labels))
             parameters["class_weight"] = weights_by_class(
                 parameters["class_weight"], labels, spellings
             )
         model = task.estimator(**parameters).set_params(objective=task.objective)
         training = binned_for(model, table, values, **binning, **running)
-    _tell_columns(reader, training, columns)
+    tell_columns(source, plan, training)
     override = "" if parameters["objective"] else " --objective overrides this."
     say(f"Task: {task_name(task.estimator)}, since {task.reason}.{override}")
+    warn_of_twins(target, () if labels is None else labels)
 
-    formats = {name: r.date_format for name, r in reader.readings.items() if r.date_format}
-    layout = Layout(roles, spelling, formats, isinstance(source, CsvSource))
-    warn_of_twins(roles.target[0], () if labels is None else labels)
-    sets = [training, *(_validation_set(s, layout, training, labels, **running) for s in others)]
+    layout = Layout(roles, source.options, source.names)
+    sets = [
+        training,
+        *(_validation_set(s.title, given, layout, training, labels, **running) for s in others),
+    ]
     _fit(model, [(each, Given()) for each in sets], layout, spellings, given)
     return _summary(model, training.n_rows, given.output)

@@ -13,11 +13,10 @@ import pyarrow
 from pyarrow import compute, csv
 from pyarrow.parquet import ParquetWriter
 
-from ...columns.values import Values
-from ...kernels.files import write_atomically
-from .cells import matches, only
-from .sources import FOREIGN, is_text
+from ..kernels.files import write_atomically
+from ..reading.texts import Values, is_text, matches, only
 
+_UNWRITTEN = ".xlsx", ".xlsm", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2", ".xz"
 _FORMULA = r"(?s)^\s*[-+=@]."
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*\d([eE][-+]?\d+)?\s*$"
 
@@ -60,7 +59,7 @@ def write_batches(batches: Iterator[pyarrow.RecordBatch], path: Path | None, as_
     """The file's name decides its format. There is at least one batch."""
     name = path.name.lower() if path else ""
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in FOREIGN:
+    if suffix in _UNWRITTEN:
         raise ValueError(f"Cannot write {path}: name it .csv, .csv.gz, .tsv, .jsonl or .parquet.")
     with ExitStack() as stack:
         stream: Any = stack.enter_context(write_atomically(path)) if path else sys.stdout.buffer

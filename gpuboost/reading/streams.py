@@ -1,0 +1,123 @@
+"""From a source's text to typed batches, usually in one pass."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow
+
+from ..backend import count_threads
+from ..kernels.files import write_atomically
+from .cells import FLAG, NUMBER, TEXT, Reading, Stretch
+from .evidence import Evidence, Want, conventions
+from .sheets import SheetSource
+from .sources import Batch, Source
+from .texts import Values, is_text
+
+Key = TypeVar("Key")
+
+
+def typed(stretch: Stretch, reading: Reading, want: Want) -> Values:
+    values = stretch.values(reading)
+    return values.cast(pyarrow.float64()) if (reading.kind, want.kind) == (FLAG, NUMBER) else values
+
+
+def settle(columns: Mapping[Key, Evidence], warns: bool = False) -> dict[Key, Reading]:
+    shown = conventions(columns.values())
+    return {name: each.verdict(shown, warns) for name, each in columns.items()}
+
+
+def telling(columns: Mapping[Key, Evidence], readings: Mapping[Key, Reading]) -> dict[Key, Reading]:
+    """The readings that are worth remembering."""
+    return {
+        key: r
+        for key, r in readings.items()
+        if r.kind != TEXT and (columns[key].is_telling or r.unit or r.kind == WHOLE)
+    }
+
+
+class Pass:
+    """Goes through a source once, gathering evidence on the columns of text that are wanted."""
+
+    def __init__(
+        self, source: Source, wants: Mapping[str, Want], others: Sequence[str] = ()
+    ) -> None:
+        self._source, self._wants, self._names = (
+            source,
+            wants,
+            list(dict.fromkeys([*wants, *others])),
+        )
+        self.columns = {
+            name: Evidence(name, want, source.options)
+            for name, want in wants.items()
+            if source.holds_text(name)
+            and (want.kind != TEXT or source.options.missing or isinstance(source, SheetSource))
+        }
+
+    def batches(self, choose: Callable[[], Mapping[str, Reading]]) -> Iterator[tuple[Batch, Batch]]:
+        """Each batch as `choose` then says to read it, and as the file has it."""
+        with ThreadPoolExecutor(count_threads(None)) as pool:  # Arrow lets go of the interpreter
+            for raw in self._source.batches(self._names):
+                names = list(self.columns)
+                stretches = list(pool.map(Evidence.add, self.columns.values(), map(raw.get, names)))
+                readings = choose()
+                read = {name: raw[name] for name in self._wants}
+                for name, stretch in zip(names, stretches, strict=True):
+                    if name in readings:
+                        read[name] = typed(stretch, readings[name], self._wants[name])
+                yield read, raw
+
+    def survey(self) -> dict[str, Reading]:
+        for _ in self.batches(dict):
+            pass
+        return settle(self.columns, warns=True)
+
+
+def typed_batches(
+    source: Source, wants: Mapping[str, Want], others: Sequence[str] = ()
+) -> Iterator[tuple[Batch, Batch]]:
+    """For columns whose kinds are known. If a cell can be read in two ways, all rows decide."""
+    own, final = Pass(source, wants, others), dict[str, Reading]()
+
+    def choose() -> Mapping[str, Reading]:
+        if not final and any(each.is_in_doubt for each in own.columns.values()):
+            final.update(Pass(source, wants).survey())
+        return final or settle(own.columns)
+
+    return own.batches(choose)
+
+
+def _write(batches: Iterable[tuple[Batch, Batch]], path: str, title: str) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    records = (pyarrow.record_batch(read) for read, _ in batches)
+    if (first := next(records, None)) is None:
+        raise ValueError(f"{title} has no rows.")
+    texts = [field.name for field in first.schema if is_text(field.type)]
+    packing = {"use_dictionary": texts, "compression": "none"}  # numbers pack slowly, and little
+    with (
+        write_atomically(path) as stream,
+        ParquetWriter(stream, first.schema, write_statistics=False, **packing) as writer,
+    ):
+        writer.write_batch(first)
+        for batch in records:
+            writer.write_batch(batch)
+
+
+def spool(source: Source, wants: Mapping[str, Want], path: str) -> dict[str, Reading]:
+    """Write typed columns to a Parquet file, and return the readings worth remembering.
+
+    They are read as the first batch suggests, and again if a later one proves that wrong.
+    """
+    first, guess = Pass(source, wants), dict[str, Reading]()
+
+    def choose() -> Mapping[str, Reading]:
+        if not guess:
+            guess.update({name: each.guess() for name, each in first.columns.items()})
+        return guess
+
+    _write(first.batches(choose), path, source.title)
+    final = settle(first.columns, warns=True)
+    if any(final[name]._replace(unit="") != guess[name]._replace(unit="") for name in final):
+        _write(Pass(source, wants).batches(lambda: final), path, source.title)
+    return telling(first.columns, final)
