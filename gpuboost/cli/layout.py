@@ -51,7 +51,7 @@ def stated_options(given: FileArguments) -> Options:
     return Options(**own, caller="command")
 
 
-def stated_roles(given: FileArguments, roles: Roles = Roles()) -> Roles:
+def stated_roles(given: FileArguments, roles: Roles) -> Roles:
     named = {role: names for role in Roles._fields if (names := getattr(given, role))}
     return roles._replace(**{k: [v] if isinstance(v, str) else v for k, v in named.items()})
 
@@ -127,7 +127,7 @@ class Layout:
     def open(
         self, title: str, given: FileArguments, schema: Schema, needed: Sequence[str]
     ) -> Source:
-        """A later file. With no header, it has training's columns, or all but the target, or the model's."""
+        """With no header, a file has training's columns, or all but the target, or the model's."""
         features = list(map(str, schema.names or ()))
         unlabelled = [name for name in self.columns if name not in self.roles.target]
         orders = [order for order in (self.columns, unlabelled, features) if order and features]

@@ -264,7 +264,7 @@ class TextLevels(Levels):
     @property
     def level_names(self) -> list[str]:
         written = {tidy_one(text): text for text in self.spellings}
-        return [written.get(level, level) for level in self.levels]
+        return [written.get(level, str(level)) for level in self.levels]
 
     def matrix_obstacle(self, part: str | None) -> tuple[str, str] | None:
         codes = [code for code in map(self._code, self.spellings) if code >= FIRST_CODE]

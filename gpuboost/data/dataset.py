@@ -11,8 +11,8 @@ from ..backend import Array, Device, check_device, choose_device
 from ..columns.base import FIRST_CODE
 from ..kernels.layout import MAX_BINS, Cells, Sparsity
 from ..model.schema import Schema
-from ..reading.cells import NUMBER, TEXT
-from ..reading.evidence import CATEGORIES, LABELS, Want
+from ..reading.cells import NUMBER
+from ..reading.evidence import LABELS
 from ..reading.opening import open_source
 from ..reading.options import Options
 from ..reading.sources import Paths
@@ -22,7 +22,7 @@ from .files import Roles, file_rows, model_plan, training_plan
 from .numbering import Numbering
 from .roles import RoleNames, in_order
 from .stages import Binned, Lesson, apply_bins, learn_bins
-from .survey import Declared, declared_positions, recount_levels
+from .survey import Declared, recount_levels
 from .tables import Table, open_table
 from .targets import read_column, read_exposure
 from .texts import read_like_training
@@ -131,50 +131,26 @@ class Dataset:
         """
         if isinstance(date_format, Mapping):
             date_format = [f"{name}={form}" for name, form in date_format.items()]
-        words = map(_listed, (date_format, missing, not_missing))
         stated = Options(
-            decimal,
-            thousands,
-            *words,
-            separator,
-            encoding,
-            header,
-            sheet,
-            first_index,
-            caller="function",
-        )  # type: ignore[call-arg,misc,arg-type]
-        roles, reference = (
-            Roles(*map(_listed, (target, weight, exposure, base_margin, qid))),
-            options.get("reference"),
-        )
+            decimal, thousands, _listed(date_format), _listed(missing), _listed(not_missing),
+            separator, encoding, header, sheet, first_index, caller="function",
+        )  # fmt: skip
+        roles = Roles(*map(_listed, (target, weight, exposure, base_margin, qid)))
+        reference, declared = options.get("reference"), options.get("categorical_features")
         if isinstance(reference, Dataset):
             stated = reference._options.for_later_file(stated)
         source = open_source(paths, roles.names, stated)
         roles, ignored = roles.found_in(source), source.listed(_listed(ignore), "ignore")
-        plan = training_plan(
-            source,
-            roles,
-            ignored,
-            dict.fromkeys(source.listed(_listed(numeric), "numeric"), NUMBER),
-            LABELS,
-        )
         if isinstance(reference, Dataset):
             labels = reference.given.y
-            plan = model_plan(source, roles, ignored, reference.schema, None)._replace(
-                target=Want(LABELS)
-            )
-            if labels is not None and labels.dtype.kind in "OU" and labels.ndim == 1:
-                plan = plan._replace(target=Want(TEXT), classes=np.array(list(set(labels)), object))
-        elif (declared := options.get("categorical_features")) is not None and plan.features:
-            names = list(plan.features)
-            items = [
-                source.find([n], "which categorical_features names")[0] if isinstance(n, str) else n
-                for n in _listed(declared)
-            ]
-            options["categorical_features"] = sorted(declared_positions(items, names))
-            plan.features.update(
-                {names[at]: Want(CATEGORIES) for at in options["categorical_features"]}
-            )
+            are_names = labels is not None and labels.dtype.kind in "OU"
+            classes = np.array(list(set(labels.flat)), object) if are_names else None
+            plan = model_plan(source, roles, ignored, reference.schema, classes)
+        else:
+            numbers = dict.fromkeys(source.listed(_listed(numeric), "numeric"), NUMBER)
+            plan = training_plan(source, roles, ignored, numbers, LABELS)
+            if declared is not None and plan.features:
+                options["categorical_features"] = plan.declare(declared, source)
         with file_rows(source, plan) as (table, given, _):
             dataset = cls(table, **given._asdict(), **options)
         dataset.role_names, dataset._options = (

@@ -16,14 +16,14 @@ from ..errors import DataError
 from ..kernels.peers import Peers
 from ..model.schema import Schema
 from ..reading.cells import NUMBER, TEXT, TIMESTAMP, Reading
-from ..reading.evidence import ANYTHING, CATEGORIES, LABELS, Want
+from ..reading.evidence import ANYTHING, CATEGORIES, Want
 from ..reading.libsvm import LABEL, QUERY, SparseSource
-from ..reading.options import Options
 from ..reading.parquet import ParquetSource
 from ..reading.sources import Batch, Source
 from ..reading.streams import spool, typed_batches
 from ..reading.texts import find_names, is_text, missing_among, without
 from .examples import Given
+from .survey import Declared, declared_positions
 from .tables import SparseTable, Table
 from .texts import BATCH_ROWS, read_texts, want_of
 
@@ -61,8 +61,23 @@ class Plan(NamedTuple):
     features: dict[str, Want]
     roles: Roles
     target: Want
-    schema: Schema | None = None  # of the model that the rows are for
+    n_columns: int | None = None  # of the model that the rows are for
     classes: np.ndarray | None = None
+
+    def declare(self, categorical: Declared, source: Source) -> list[int]:
+        """Want some features as categories, and give their positions."""
+        items = (
+            [categorical]
+            if isinstance(categorical, str)
+            else []
+            if categorical is None
+            else list(categorical)
+        )
+        why, names = "which categorical_features names", list(self.features)
+        items = [source.find([item], why)[0] if isinstance(item, str) else item for item in items]
+        positions = sorted(declared_positions(items, names))
+        self.features.update({names[at]: Want(CATEGORIES) for at in positions})
+        return positions
 
     @property
     def role_wants(self) -> dict[str, Want]:
@@ -106,8 +121,8 @@ def model_plan(
         names = [name for name in source.names if name not in unwanted]
         if len(names) != schema.n_columns:
             raise ValueError(
-                f"The model's {schema.n_columns} columns have no names, so they go by position, but "
-                f"{source.title} has {len(names)} besides those that options name."
+                f"The model's {schema.n_columns} columns have no names, so they go by position, "
+                f"but {source.title} has {len(names)} besides those that options name."
             )
     kind = NUMBER
     if classes is not None and len(roles.target) == 1:
@@ -119,29 +134,35 @@ def model_plan(
             else NUMBER
         )
     wants = {name: want_of(schema, at) for at, name in enumerate(names)}
-    return Plan(wants, roles, Want(kind), schema, classes if kind == TEXT else None)
+    return Plan(wants, roles, Want(kind), schema.n_columns, classes if kind == TEXT else None)
 
 
 class _StoredTable(Table):
-    def __init__(self, source: ParquetSource, names: Sequence[str], options: Options) -> None:
+    def __init__(self, source: ParquetSource, names: Sequence[str]) -> None:
         super().__init__(source.n_rows, len(names), names)
-        self._source, self._names, self.options = source, names, options
+        self._source, self._names, self.options = source, names, source.options
 
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
         names = [self._names[at] for at in positions]
         return (list(map(batch.get, names)) for batch in self._source.batches(names, size))
 
 
-def _typed_parquet(source: ParquetSource, wants: Mapping[str, Want]) -> Table:
-    """Text that is wanted as labels or categories stays text, like a column of categories."""
+def _table(
+    source: ParquetSource, wants: Mapping[str, Want], known: Mapping[str, Reading] | None
+) -> Table:
+    """Its text is judged, unless `known` says how it was read. Categories stay text."""
+    table: Table = _StoredTable(source, list(wants))
+    if known is not None:
+        table.readings = {at: known[name] for at, name in enumerate(wants) if name in known}
+        return table
     judged = {
         at: want
         for at, (name, want) in enumerate(wants.items())
         if source.holds_text(name)
-        and want.kind not in (TEXT, LABELS, CATEGORIES)
+        and want.kind not in (TEXT, CATEGORIES)
         and not (want.kind == ANYTHING and pyarrow.types.is_dictionary(source.types[name]))
     }
-    table, readings = read_texts(_StoredTable(source, list(wants), source.options), judged, Peers())
+    table, readings = read_texts(table, judged, Peers())
     table.readings = readings
     return table
 
@@ -193,7 +214,7 @@ def _joined(batches: Sequence[Batch]) -> Batch:
 
 
 def _sparse_rows(source: SparseSource, plan: Plan) -> tuple[Table, Batch]:
-    parts = list(source.matrices(plan.schema and plan.schema.n_columns))
+    parts = list(source.matrices(plan.n_columns))
     columns = _joined([own for _, own in parts])
     labels = columns[LABEL]
     if (
@@ -217,27 +238,19 @@ def file_rows(source: Source, plan: Plan) -> Iterator[FileRows]:
         table, columns = _sparse_rows(source, plan)
         yield FileRows(table, _read_roles(columns, plan, source), {})
         return
-    features, roles = list(plan.features), plan.role_wants
+    roles, stored, readings = plan.role_wants, source, dict[str, Reading]()
     with tempfile.TemporaryDirectory(prefix="gpuboost-") as folder:
-        if isinstance(source, ParquetSource):
-            if not source.n_rows:
-                raise ValueError(f"{source.title} has no rows.")
-            table, others = (
-                _typed_parquet(source, plan.features),
-                roles and _typed_parquet(source, roles),
-            )
-            readings = {features[at]: reading for at, reading in (table.readings or {}).items()}
-        else:
+        if not isinstance(stored, ParquetSource):
             path = os.path.join(folder, "rows.parquet")
             readings = spool(source, roles | plan.features, path)
             stored = ParquetSource(path, source.options)
-            table, others = (
-                names and _StoredTable(stored, list(names), source.options)
-                for names in (features, roles)
-            )
-            table.readings = {at: readings[n] for at, n in enumerate(features) if n in readings}
-        batches = others.batches(range(len(roles)), 16 * BATCH_ROWS) if others else [[]]
-        columns = _joined([dict(zip(roles, batch, strict=True)) for batch in batches])
+        elif not stored.n_rows:
+            raise ValueError(f"{source.title} has no rows.")
+        table, batches = _table(stored, plan.features, None if stored is source else readings), []
+        if roles:
+            others = _table(stored, roles, None if stored is source else {})
+            batches = list(others.batches(range(len(roles)), 16 * BATCH_ROWS))
+        columns = _joined([dict(zip(roles, batch, strict=True)) for batch in batches or [[]]])
         yield FileRows(table, _read_roles(columns, plan, source), readings)
 
 
@@ -246,7 +259,7 @@ def file_batches(
 ) -> Iterator[tuple[Any, Given, Batch]]:
     """For predicting: a table, its offsets, and the columns `ids` as the file has them."""
     if isinstance(source, SparseSource):
-        for matrix, own in source.matrices(plan.schema and plan.schema.n_columns):
+        for matrix, own in source.matrices(plan.n_columns):
             yield matrix, Given(), {name: own[name] for name in ids}
         return
     for read, raw in typed_batches(source, plan.role_wants | plan.features, ids):

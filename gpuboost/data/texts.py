@@ -8,9 +8,10 @@ from ..kernels.peers import Peers
 from ..model.schema import Schema
 from ..reading import times
 from ..reading.cells import NUMBER, TEXT, Reading, Stretch
-from ..reading.evidence import Evidence, Want
-from ..reading.streams import settle, telling, typed
+from ..reading.evidence import LABELS, Evidence, Want
+from ..reading.streams import typed
 from ..reading.texts import is_text
+from ..reading.verdict import settle, telling
 from .numbering import Numbering
 from .tables import ArrayTable, ColumnTable, SparseTable, Table
 
@@ -68,7 +69,11 @@ def read_texts(
     for other in others:
         for at, evidence in columns.items():
             evidence.absorb(other[at])
-    readings = {at: r for at, r in settle(columns, warns=True).items() if r.kind != TEXT}
+    readings = {  # labels that a table holds as text stay so, unless they have fractions
+        at: reading
+        for at, reading in settle(columns, warns=True).items()
+        if reading.kind == NUMBER or (reading.kind != TEXT and wants[at].kind != LABELS)
+    }
     if not readings:
         return table, {}
     read = _TypedTable(table, {at: (reading, wants[at]) for at, reading in readings.items()})
@@ -99,11 +104,11 @@ def want_of(schema: Schema, position: int) -> Want:
     return Want(column.holds, earlier, times.ANY_ZONE if column.zone else times.UTC)
 
 
-def read_like_training(table: Table, schema: Schema, peers: Peers = Peers()) -> Table:
+def read_like_training(table: Table, schema: Schema, peers: Peers | None = None) -> Table:
     """Text where the model has numbers or times."""
     places = table.match(schema)
     if isinstance(table, ArrayTable | SparseTable):
         return table
     own = {place: at for at, place in enumerate(places) if schema.column(at).holds != TEXT}
     wants = {place: want_of(schema, own[place]) for place in _text_columns(table, list(own))}
-    return read_texts(table, wants, peers)[0]
+    return read_texts(table, wants, peers or Peers())[0]

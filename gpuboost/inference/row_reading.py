@@ -20,7 +20,8 @@ from ..model.schema import Schema, by_statistic
 from ..reading.cells import TEXT
 from ..reading.evidence import Evidence
 from ..reading.options import Options
-from ..reading.streams import settle, typed
+from ..reading.streams import typed
+from ..reading.verdict import settle
 
 MOST_LISTED_ROWS = 16  # more are read faster as columns
 NO_OPTIONS = Options()
@@ -49,9 +50,9 @@ def _read_column(cells: list[Any], column: Column, name: Name) -> Features | Non
         return features
     # Arrow drops the nanoseconds of pandas' scalars, but not those of its columns.
     if any(
-        getattr(cell, "nanosecond", 0) > 0
+        not (cell is None or isinstance(cell, _SCALARS) or is_plain_number(cell))
+        or getattr(cell, "nanosecond", 0) > 0
         or getattr(cell, "nanoseconds", 0) > 0
-        or not (cell is None or isinstance(cell, _SCALARS) or is_plain_number(cell))
         for cell in cells
     ):
         return None

@@ -34,6 +34,7 @@ BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 24
 SEPARATORS = "\t", ";", "|", ",", " "  # the later are commoner inside cells
 _STAND_IN = "\x1f"  # for a separator of several bytes
+_ALIGNED = rb"[^\s,;|]  +[^\s,;|][^\r\n]*"  # a line with a gap of several spaces
 MOST_READERS = 8
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
@@ -95,7 +96,7 @@ class _Dialect:
         self._mark = separator if len(self._given) == 1 else _STAND_IN
         ends = re.escape(self._given[-1:] + self._given[:1]) + b"\r\n" + b"\t" * (separator == " ")
         start = rb"(?:(?<![^%b])|(?<=[%b] ))" % (ends, ends)
-        cell = rb'"(?:[^"]*+(?:""[^"]*+)*+"(?= *(?:[%b]|\Z))|[^"\r\n]*+")' % ends
+        cell = rb'"(?:[^"]*+(?:""[^"]*+)*+"(?= *(?:[%b]|\Z))|[^"\r\n]*+"(?!"))' % ends
         quote = rb'%b%b|(?!%b)"' % (start, cell, start)
         self._closed = re.compile(rb'[^"]*+(?:(?:%b)[^"]*+)*+' % quote)
         self._rows = re.compile(rb'(?:(?:[^"\r\n]++|%b)*+[\r\n])*+' % quote)
@@ -186,11 +187,11 @@ class DelimitedSource(SheetSource):
                 raise UnicodeError
             marks = [options.separator] if options.separator else [training.separator, *SEPARATORS]
             heads = {m: list(_Dialect(m.replace(r"\t", "\t")).rows(head)) for m in marks if m}
-        mark = max(heads, key=lambda each: self._merit(heads[each], each))
+        mark = max(heads, key=lambda each: self._merit(heads[each], each, head))
         self.options = replace(options, separator=mark.replace(r"\t", "\t"))
         return heads[mark]
 
-    def _merit(self, rows: list[Row], mark: str) -> tuple[float, ...]:
+    def _merit(self, rows: list[Row], mark: str, head: bytes) -> tuple[float, ...]:
         """A separator gives the expected names, and rows of one width."""
         widths = Counter(len(row) for row in rows if row)
         [(width, count)] = widths.most_common(1) or [(1, 0)]
@@ -198,13 +199,15 @@ class DelimitedSource(SheetSource):
             self.options.header is not False
         )
         evenness = count / widths.total() if width > 1 else 0.9
-        return found, width > 1 and mark != " ", evenness
+        n_aligned = len(re.findall(_ALIGNED, head)) if mark == " " else 0
+        is_aligned = min(evenness, n_aligned / max(count, 1)) > 0.9
+        return found, is_aligned, width > 1 and mark != " ", evenness
 
     def _body(self, path: str, header: Header) -> Iterator[list[Values]]:
         dialect, width = _Dialect(self.options.separator or ","), len(header.names)
 
         def below_header(stream: Any) -> Iterator[bytes]:
-            n_above, size = header.n_rows, min(max(BLOCK_BYTES, width << 13), 8 * BLOCK_BYTES)
+            n_above, size = header.n_rows, BLOCK_BYTES * min(1 + width // 256, 8)
             whole = blocks(stream, path, dialect.whole_rows, size)
             for number, block in enumerate(whole):
                 block = block if number else block.removeprefix(codecs.BOM_UTF8)

@@ -44,9 +44,8 @@ def _folder_keys(paths: Paths, files: list[str]) -> dict[str, Values]:
     else:
         base = os.path.commonpath(list(map(os.path.abspath, files)))
     folders = [os.path.relpath(file, base or ".").split(os.sep)[:-1] for file in files]
-    keys = [
-        dict(map(unquote, part.split("=", 1)) for part in own if "=" in part) for own in folders
-    ]  # type: ignore[misc]
+    pairs = ([part.partition("=") for part in own if "=" in part] for own in folders)
+    keys = [{unquote(name): unquote(value) for name, _, value in own} for own in pairs]
     columns = {}
     for name in {name: None for own in keys for name in own}:
         texts = pyarrow.array(

@@ -19,6 +19,7 @@ from .texts import Values, find_names, folded, without_gaps
 from .times import LIKE_A_DATE, LIKE_A_TIME
 
 HEAD_ROWS = 100  # among which the header is looked for
+_FIRST_NAMES = {0, *range(1900, 2100)}
 Row = list[str]
 
 
@@ -35,12 +36,7 @@ def count_expected(rows: Sequence[Row], expected: Sequence[str]) -> list[int]:
 def _is_data(row: Row, below: Sequence[Row], options: Options) -> bool:
     """Whether its cells are like those under them, and unlike the names 0, 1, 2 or 2019, 2020."""
     counted = [int(cell) for cell in row if re.fullmatch(r"\d{1,9}", cell)]
-    if (
-        len(counted) > 1
-        and {b - a for a, b in pairwise(counted)} == {1}
-        and counted[0] in (0, *range(1900, 2100))
-    ):
-        return False
+    is_counting = {b - a for a, b in pairwise(counted)} == {1} and counted[0] in _FIRST_NAMES
     votes: dict[bool, list[bool]] = {True: [], False: []}  # of columns of values, and of words
     columns = list(zip_longest(row, *below, fillvalue=""))[:HEAD_ROWS]
     texts = without_gaps(
@@ -54,7 +50,9 @@ def _is_data(row: Row, below: Sequence[Row], options: Options) -> bool:
             votes[True].append(own)
         elif own is not None:
             votes[False].append(own or name in map(str.strip, cells))
-    return all(votes[True]) if votes[True] else 2 * sum(votes[False]) > len(votes[False])
+    if votes[True] and not (is_counting and len(counted) >= len(votes[True])):
+        return all(votes[True])
+    return 2 * sum(votes[False]) > len(votes[False])
 
 
 def _names_by_position(path: str, rows: Sequence[Row], options: Options) -> Header:
@@ -66,8 +64,8 @@ def _names_by_position(path: str, rows: Sequence[Row], options: Options) -> Head
     if (names := next((order for order in orders if len(order) == width), None)) is None:
         sizes = " or ".join(dict.fromkeys(str(len(order)) for order in orders))
         raise ValueError(
-            f"{path} is read with no header, so it needs {sizes} columns in training's order, but it "
-            f"has {width}. If it has a row of names, pass {options.spell('header', True)}."
+            f"{path} is read with no header, so it needs {sizes} columns in training's order, "
+            f"but it has {width}. If it has a row of names, pass {options.spell('header', True)}."
         )
     return Header(first, names)
 
@@ -87,15 +85,18 @@ def find_header(
     is_known = len(expected) > 1 and found[at] == len(set(map(folded, expected))) > 1
     is_known &= not all(name.isdigit() for name in expected)
     if not (options.header or is_known) and _is_data(rows[at], rows[at + 1 :], options):
+        opening = ", ".join(rows[full[0]][:5])[:80]
         raise ValueError(
-            f"{path} has no header: it opens with {', '.join(rows[full[0]][:5])[:80]!r}, which looks like data. "
+            f"{path} has no header: it opens with {opening!r}, which looks like data. "
             f"Pass {options.spell('header', False)} to name its columns 0, 1, 2 and so on, or "
             f"{options.spell('header', True)} if that is a row of names."
         )
     repeated = [name for name, count in Counter(rows[at]).items() if name and count > 1]
     if repeated and (found[at] or not expected):
         raise ValueError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
-    return Header(at + 1, rows[at])
+    below = [row for row in rows[at + 1 :] if any(row)]
+    ends_in_separator = below and all(row[len(rows[at]) :] == [""] for row in below)
+    return Header(at + 1, rows[at] + [""] * bool(ends_in_separator))
 
 
 def as_columns(rows: Sequence[Row], width: int) -> list[Values]:
@@ -166,5 +167,5 @@ class SheetSource(Source):
 
 def check_widths(rows: Sequence[Row], width: int, may_be_short: bool = True) -> None:
     for at, row in enumerate(rows):
-        if "".join(row[width:]).strip() or (len(row) < width and not may_be_short):
+        if (len(row) > width or (len(row) < width and not may_be_short)) and "".join(row).strip():
             raise RaggedRow(at, row, "")

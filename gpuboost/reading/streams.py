@@ -2,38 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow
 
 from ..backend import count_threads
 from ..kernels.files import write_atomically
 from .cells import FLAG, NUMBER, TEXT, Reading, Stretch
-from .evidence import Evidence, Want, conventions
+from .evidence import Evidence, Want
 from .sheets import SheetSource
 from .sources import Batch, Source
 from .texts import Values, is_text
-
-Key = TypeVar("Key")
+from .verdict import guess, settle, telling
 
 
 def typed(stretch: Stretch, reading: Reading, want: Want) -> Values:
     values = stretch.values(reading)
     return values.cast(pyarrow.float64()) if (reading.kind, want.kind) == (FLAG, NUMBER) else values
-
-
-def settle(columns: Mapping[Key, Evidence], warns: bool = False) -> dict[Key, Reading]:
-    shown = conventions(columns.values())
-    return {name: each.verdict(shown, warns) for name, each in columns.items()}
-
-
-def telling(columns: Mapping[Key, Evidence], readings: Mapping[Key, Reading]) -> dict[Key, Reading]:
-    """The readings that are worth remembering."""
-    return {
-        key: r
-        for key, r in readings.items()
-        if r.kind != TEXT and (columns[key].is_telling or r.unit or r.kind == WHOLE)
-    }
 
 
 class Pass:
@@ -109,15 +93,15 @@ def spool(source: Source, wants: Mapping[str, Want], path: str) -> dict[str, Rea
 
     They are read as the first batch suggests, and again if a later one proves that wrong.
     """
-    first, guess = Pass(source, wants), dict[str, Reading]()
+    first, early = Pass(source, wants), dict[str, Reading]()
 
     def choose() -> Mapping[str, Reading]:
-        if not guess:
-            guess.update({name: each.guess() for name, each in first.columns.items()})
-        return guess
+        if not early:
+            early.update({name: guess(each) for name, each in first.columns.items()})
+        return early
 
     _write(first.batches(choose), path, source.title)
     final = settle(first.columns, warns=True)
-    if any(final[name]._replace(unit="") != guess[name]._replace(unit="") for name in final):
+    if any(final[name]._replace(unit="") != early[name]._replace(unit="") for name in final):
         _write(Pass(source, wants).batches(lambda: final), path, source.title)
     return telling(first.columns, final)

@@ -67,7 +67,7 @@ def folded(text: str) -> str:
 
 
 def find_names(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
-    """Each one's place among `names`: its own, or else that of the only one that is folded alike."""
+    """Each one's place among `names`, or else that of the only one that is folded alike."""
     wanted, places = list(wanted), {name: at for at, name in enumerate(names)}
     if all(name in places for name in wanted):
         return [places[name] for name in wanted]

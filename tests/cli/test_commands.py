@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
-from gpuboost.cli.files import sources
-from gpuboost.cli.files.writing import write_batches
 from sklearn.metrics import log_loss
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor, load_model
 from gpuboost.cli.commands import doctor
+from gpuboost.cli.writing import write_batches
 from gpuboost.estimators import precompile
+from gpuboost.reading import delimited
 from tests.support.command_line import error_of, invoke, predictions, run, spending, train, training
 
 ROOT = Path(__file__).parents[2]
@@ -48,12 +48,12 @@ def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "gpuboost", "train", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
     assert "--colsample-bynode" in result.stdout
-    assert not re.search(r"\| +(sklearn|numba|pandas|pyarrow|duckdb|scipy)$", result.stderr, re.M)
+    assert not re.search(r"\| +(sklearn|numba|pandas|pyarrow|scipy)$", result.stderr, re.M)
 
 
 def test_predictions_equal_the_estimators_in_order_across_batches(frame, monkeypatch):
     train("data.csv")
-    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
     new = spending(300, 1).assign(id=[f"{n:05}" for n in range(300)]).iloc[:, ::-1]
     new.to_csv("new.csv", index=False)
     found = predictions("new.csv", "--id", "id", "--probabilities", dtype={"id": str})
@@ -124,7 +124,7 @@ def test_the_outputs_name_decides_its_format(frame):
 
 def test_a_late_failure_leaves_the_old_output(frame, monkeypatch):
     train("data.csv")
-    monkeypatch.setattr(sources, "MOST_BATCH_ROWS", 64)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
     frame.astype({"amount": object}).assign(amount=[1] * 199 + ["lost"]).to_csv("bad.csv")
     Path("out.csv").write_text("old")
     message = error_of("predict", "m.gpb", "bad.csv", "-o", "out.csv")

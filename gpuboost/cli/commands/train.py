@@ -233,7 +233,7 @@ def run_train(given: TrainArguments) -> dict[str, object]:
     parameters: dict[str, Any] = dict(given.parameters)
     if given.init_model:
         return _continue(given.init_model, given, parameters)
-    roles, options = stated_roles(given), stated_options(given)
+    roles, options = stated_roles(given, Roles()), stated_options(given)
     _check_parameters(Parameters(**parameters), given)
     source = open_source(given.data, roles.names, options)
     plan, task = _plan(source, roles, given)
