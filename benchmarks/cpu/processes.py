@@ -23,8 +23,8 @@ X = numpy.random.default_rng(0).random((1000, 10))
 {0}.{1}(n_estimators=100).fit(X, X[:, 0] > X[:, 1]).predict(X)
 """
 WORK = Workload(1_000_000, 28, table="frame")
-REPEATS = 2
-PEERS = "xgboost", "bonsai", "lightgbm-quantised"
+REPEATS = 3
+PEERS = "pandas", "xgboost", "bonsai", "lightgbm-quantised"
 
 
 def seconds(*arguments, **environment):
@@ -43,9 +43,14 @@ def first_fits(folder):
 
 
 def peer_script(command, name, path):
-    """As a user would write it, with the fastest reader and writer."""
+    """With the fastest reader and writer; or, for the name "pandas", XGBoost with the usual."""
+    is_usual, name = name == "pandas", name.replace("pandas", "xgboost")
     is_text, model_path = path.suffix == ".csv", path.with_name(f"{name}.pickle")
-    frame = pd.read_csv(path, engine="pyarrow") if is_text else pd.read_parquet(path)
+    frame = (
+        pd.read_csv(path, engine="c" if is_usual else "pyarrow")
+        if is_text
+        else pd.read_parquet(path)
+    )
     y = frame.pop("y")
     if command == "train":
         model = contestants.BUILDERS[name](WORK, "cpu")
@@ -54,7 +59,10 @@ def peer_script(command, name, path):
     else:
         chances = pickle.loads(model_path.read_bytes()).predict_proba(frame)
         answers = pyarrow.table([chances.argmax(axis=1), *chances.T], ["prediction", "0", "1"])
-        (csv.write_csv if is_text else parquet.write_table)(answers, path.with_stem("answers"))
+        if is_usual and is_text:
+            answers.to_pandas().to_csv(path.with_stem("answers"), index=False)
+        else:
+            (csv.write_csv if is_text else parquet.write_table)(answers, path.with_stem("answers"))
 
 
 def command_line(folder):

@@ -20,7 +20,7 @@ from .card import COUNTED, ROOT
 from .count import count, parse, summary
 from .sass import launched_kernels
 
-WHEELS = "click duckdb narwhals tqdm psutil pytest-xdist execnet nvidia-cuda-sanitizer-api"
+WHEELS = "click narwhals tqdm psutil pytest-xdist execnet nvidia-cuda-sanitizer-api"
 MOST_BYTES = 45_000_000
 
 

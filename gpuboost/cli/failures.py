@@ -1,5 +1,7 @@
 """Ending a command that fails or is terminated: one line, an exit status, and no drafts left."""
 
+import atexit
+import gc
 import os
 import signal
 import warnings
@@ -79,4 +81,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         with _in_one_line(), handling(signal.SIGTERM, exit_by_signal), warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            # Imports make so many lasting objects that collecting would slow a short command.
+            gc.set_threshold(200_000, 20, 100)
+            atexit.register(gc.freeze)
             return super().invoke(ctx)

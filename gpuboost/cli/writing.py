@@ -26,7 +26,7 @@ def _as_cells(column: Values) -> Values:
     if pyarrow.types.is_floating(column.type) or pyarrow.types.is_integer(column.type):
         return column
     texts = column.cast(pyarrow.string())
-    if is_text(column.type):
+    if is_text(column.type) and matches(texts.unique(), _FORMULA).true_count:
         is_formula = compute.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
         texts = compute.if_else(is_formula, compute.utf8_replace_slice(texts, 0, 0, "'"), texts)
     return texts
@@ -36,7 +36,7 @@ def _write_csv(columns: list[Values], stream: IO[bytes], separator: str) -> None
     """Arrow quotes all texts or none, so they are quoted in a batch where one needs it."""
     cells = list(map(_as_cells, columns))
     special = f'[{separator}"\r\n]' + "|^$" * (len(cells) == 1)  # a blank line would be no row
-    quotes = any(matches(each, special).true_count for each in cells if is_text(each.type))
+    quotes = any(matches(each.unique(), special).true_count for each in cells if is_text(each.type))
     style = "needed" if quotes else "none"
     options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
     csv.write_csv(pyarrow.record_batch(cells, [""] * len(cells)), stream, options)

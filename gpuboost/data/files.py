@@ -144,7 +144,7 @@ class _StoredTable(Table):
 
     def batches(self, positions: Sequence[int], size: int) -> Iterator[list[Values]]:
         names = [self._names[at] for at in positions]
-        return (list(map(batch.get, names)) for batch in self._source.batches(names, size))
+        return (list(map(batch.get, names)) for batch in self._source.batches(names, size=size))
 
 
 def _table(

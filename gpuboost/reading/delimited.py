@@ -4,19 +4,16 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow
 import pyarrow.csv
 
-from ..backend import count_threads
 from .options import Options
 from .sheets import (
     HEAD_ROWS,
@@ -28,6 +25,7 @@ from .sheets import (
     check_widths,
     count_expected,
 )
+from .sources import in_order
 from .texts import Values
 
 BLOCK_BYTES = 1 << 22
@@ -35,7 +33,6 @@ LONGEST_ROW = 1 << 24
 SEPARATORS = "\t", ";", "|", ",", " "  # the later are commoner inside cells
 _STAND_IN = "\x1f"  # for a separator of several bytes
 _ALIGNED = rb"[^\s,;|]  +[^\s,;|][^\r\n]*"  # a line with a gap of several spaces
-MOST_READERS = 8
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
@@ -115,28 +112,27 @@ class _Dialect:
             io.StringIO(text, newline=""), delimiter=self._mark, skipinitialspace=True
         )
 
-    def parse(self, block: bytes, width: int) -> _Parsed:
+    def _even_columns(self, block: bytes, kinds: Sequence[str]) -> list[Values]:
+        types = {str(at): kind for at, kind in enumerate(kinds)}
+        table = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(block),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 1, column_names=list(types)
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self._mark, newlines_in_values=b'"' in block),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, null_values=[""], strings_can_be_null=True
+            ),
+        )
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def parse(self, block: bytes, kinds: tuple[str, ...]) -> _Parsed:
         """Arrow is several times faster than Python, but takes only even rows with no padding."""
-        if self._mark not in (" ", _STAND_IN) and not (
-            b'"' in block and self._given + b' "' in block
-        ):
-            names = list(map(str, range(width)))
-            with suppress(pyarrow.ArrowInvalid):
-                table = pyarrow.csv.read_csv(
-                    pyarrow.py_buffer(block),
-                    pyarrow.csv.ReadOptions(
-                        use_threads=False, block_size=len(block) + 1, column_names=names
-                    ),
-                    pyarrow.csv.ParseOptions(delimiter=self._mark, newlines_in_values=True),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, "string"),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                    ),
-                )
-                return _Parsed(
-                    [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-                )
+        width, is_padded = len(kinds), b'"' in block and self._given + b' "' in block
+        if self._mark not in (" ", _STAND_IN) and not is_padded:
+            for tried in dict.fromkeys([kinds, ("string",) * width]):
+                with suppress(pyarrow.ArrowInvalid):
+                    return _Parsed(self._even_columns(block, tried))
         rows = [row for row in self.rows(block) if row]
         if self._mark == _STAND_IN:
             rows = [[cell.replace(_STAND_IN, self._given.decode()) for cell in row] for row in rows]
@@ -145,37 +141,27 @@ class _Dialect:
         return _Parsed(as_columns(rows, width), short, not block.endswith((b"\n", b"\r")))
 
 
-def _in_order(call: Callable[[bytes], _Parsed], items: Iterator[bytes]) -> Iterator[_Parsed]:
-    """Some blocks are parsed ahead, on other threads."""
-    n_threads = min(count_threads(None), MOST_READERS)
-    with ThreadPoolExecutor(n_threads) as pool:
-        coming: deque[Future[_Parsed]] = deque()
-        for item in items:
-            coming.append(pool.submit(call, item))
-            if len(coming) > n_threads:
-                yield coming.popleft().result()
-        yield from (each.result() for each in coming)
-
-
-def _is_utf8_beyond_ascii(path: str) -> bool:
-    with pyarrow.input_stream(path) as raw, suppress(UnicodeError):
+def _check_earlier_encoding(path: str, options: Options) -> None:
+    """Training's would garble a file that has since been saved as UTF-8."""
+    if codecs.lookup(options.encoding or "").name.startswith("utf-8"):
+        return
+    with pyarrow.input_stream(path) as raw:
         texts = codecs.iterdecode(iter(lambda: raw.read(BLOCK_BYTES), b""), "utf-8")
-        return sum(not text.isascii() for text in texts) > 0
-    return False
+        try:
+            n_wide = sum(not text.isascii() for text in texts)
+        except UnicodeError:
+            return
+    if n_wide:
+        ways = " or ".join(options.spell("encoding", name) for name in ("utf-8", options.encoding))
+        raise ValueError(f"{path} may not be in training's encoding. Pass {ways}.")
 
 
 class DelimitedSource(SheetSource):
     def _head(self, path: str) -> list[Row]:
         options, training = self.options, self.options.training or Options()
         if training.encoding and options.encoding is None:
-            options = self.options = replace(options, encoding=training.encoding)
-            if not codecs.lookup(training.encoding).name.startswith(
-                "utf-8"
-            ) and _is_utf8_beyond_ascii(path):
-                ways = (options.spell("encoding", name) for name in ("utf-8", training.encoding))
-                raise ValueError(
-                    f"{path} may not be in training's encoding. Pass {' or '.join(ways)}."
-                )
+            options = replace(options, encoding=training.encoding)
+            _check_earlier_encoding(path, options)
         with open_text(path, options) as stream:
             lines: list[bytes] = []
             for block in blocks(stream, path, whole_lines, 1 << 16):
@@ -195,16 +181,20 @@ class DelimitedSource(SheetSource):
         """A separator gives the expected names, and rows of one width."""
         widths = Counter(len(row) for row in rows if row)
         [(width, count)] = widths.most_common(1) or [(1, 0)]
-        found = max(count_expected(rows, self._expected), default=0) * (
-            self.options.header is not False
-        )
+        expected = () if self.options.header is False else self._expected
+        found = max(count_expected(rows, expected), default=0)
         evenness = count / widths.total() if width > 1 else 0.9
         n_aligned = len(re.findall(_ALIGNED, head)) if mark == " " else 0
         is_aligned = min(evenness, n_aligned / max(count, 1)) > 0.9
         return found, is_aligned, width > 1 and mark != " ", evenness
 
-    def _body(self, path: str, header: Header) -> Iterator[list[Values]]:
+    def _body(self, path: str, header: Header, plain: Collection[str]) -> Iterator[list[Values]]:
         dialect, width = _Dialect(self.options.separator or ","), len(header.names)
+
+        def parse(block: bytes) -> _Parsed:
+            return dialect.parse(
+                block, tuple("float64" if n in plain else "string" for n in header.names)
+            )
 
         def below_header(stream: Any) -> Iterator[bytes]:
             n_above, size = header.n_rows, BLOCK_BYTES * min(1 + width // 256, 8)
@@ -220,7 +210,7 @@ class DelimitedSource(SheetSource):
 
         with open_text(path, self.options) as stream:
             has_short_rows = False
-            for part in _in_order(partial(dialect.parse, width=width), below_header(stream)):
+            for part in in_order(parse, below_header(stream)):
                 if part.short_row and part.is_open and not has_short_rows:
                     raise RaggedRow(0, part.short_row, ", so the file may be cut short")
                 has_short_rows |= bool(part.short_row)

@@ -110,6 +110,16 @@ class Evidence:
         self._note(stretch)
         return stretch
 
+    @property
+    def knows_plain(self) -> bool:
+        """Whether more numbers as a program writes them could show nothing new."""
+        is_point = self.open == [Reading(NUMBER, ".")] and not self.options.missing
+        return is_point and "fraction" in self.signs and len(self.numbers) > FEW_VALUES
+
+    def add_plain(self, n_rows: int) -> None:
+        self._n_rows += n_rows
+        self.counts.update(dict.fromkeys((TEXT, NUMBER), n_rows))
+
     def _narrow(self, stretch: Stretch) -> None:
         refusals = [(cell, each) for each in self.open if (cell := stretch.refused(each))]
         for cell, reading in sorted(refusals):  # the form that lasts longest is the one meant

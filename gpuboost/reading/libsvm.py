@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -62,7 +62,7 @@ class SparseSource(Source):
                     if len(own[0]):
                         yield matrix, dict(zip(self.names, map(pyarrow.array, own), strict=False))
 
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, names: Sequence[str], plain: Collection[str] = ()) -> Iterator[Batch]:
         return (columns for _, columns in self._parts())
 
     def _first_index(self, matrices: Iterator[Any], n_columns: int | None) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import unquote
 
 import pyarrow
@@ -111,7 +111,9 @@ class ParquetSource(Source):
     def holds_text(self, name: str) -> bool:
         return is_text(self.types[name])
 
-    def batches(self, names: Sequence[str], size: int | None = None) -> Iterator[Batch]:
+    def batches(
+        self, names: Sequence[str], plain: Collection[str] = (), size: int | None = None
+    ) -> Iterator[Batch]:
         for number in range(len(self.files)):
             yield from self.read(number, None, names, size or batch_rows(len(names)))
 

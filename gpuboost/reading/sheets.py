@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise, zip_longest
@@ -15,7 +15,7 @@ from pyarrow import compute
 from .numbers import LIKE_A_NUMBER
 from .options import Options
 from .sources import Batch, Paths, Source
-from .texts import Values, find_names, folded, without_gaps
+from .texts import Values, find_names, folded, is_text, without_gaps
 from .times import LIKE_A_DATE, LIKE_A_TIME
 
 HEAD_ROWS = 100  # among which the header is looked for
@@ -110,6 +110,8 @@ def _filled(columns: list[Values]) -> list[Values]:
     """Without the empty rows. In a file of one column, a quoted empty cell is a missing value."""
 
     def is_filled(column: Values) -> Values:
+        if not is_text(column.type):
+            return column.is_valid()
         return compute.not_equal(compute.utf8_trim_whitespace(column), "").fill_null(False)
 
     if len(columns) == 1 or not is_filled(columns[0]).false_count:
@@ -145,14 +147,14 @@ class SheetSource(Source):
         """Up to `HEAD_ROWS`."""
 
     @abstractmethod
-    def _body(self, path: str, header: Header) -> Iterator[list[Values]]:
+    def _body(self, path: str, header: Header, plain: Collection[str]) -> Iterator[list[Values]]:
         """Stretches of every column."""
 
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, names: Sequence[str], plain: Collection[str] = ()) -> Iterator[Batch]:
         for path, header in self._headers.items():
             places, n_rows = find_names(names, header.names), 0
             try:
-                for columns in map(_filled, self._body(path, header)):
+                for columns in map(_filled, self._body(path, header, plain)):
                     if len(columns[0]):
                         yield {n: columns[at or 0] for n, at in zip(names, places, strict=True)}
                     n_rows += len(columns[0])

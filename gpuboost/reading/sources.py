@@ -4,11 +4,19 @@ import difflib
 import glob
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
+from ..backend import count_threads
 from .options import Options
 from .texts import Values, find_names
 
+MOST_THREADS = 16
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Batch = dict[str, Values]  # Arrow arrays of one length, by name
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -26,6 +34,18 @@ def find_paths(paths: Paths) -> list[str]:
     return found
 
 
+def in_order(call: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, with a few items in hand on other threads."""
+    n_threads = min(count_threads(None), MOST_THREADS)
+    with ThreadPoolExecutor(n_threads) as pool:
+        coming: deque[Future[Result]] = deque()
+        for item in items:
+            coming.append(pool.submit(call, item))
+            if len(coming) > n_threads:
+                yield coming.popleft().result()
+        yield from (each.result() for each in coming)
+
+
 class Source(ABC):
     names: list[str]
     unwanted: Sequence[str] = ()  # columns that are no features, such as a frame's index
@@ -37,8 +57,11 @@ class Source(ABC):
         self.options = options  # with what the file itself has settled
 
     @abstractmethod
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        """Some columns, in the order of their rows. No batch is empty."""
+    def batches(self, names: Sequence[str], plain: Collection[str] = ()) -> Iterator[Batch]:
+        """Some columns, in the order of their rows. No batch is empty.
+
+        The text of `plain` columns, which may change meanwhile, may come as float64, to save time.
+        """
 
     def holds_text(self, name: str) -> bool:
         return True

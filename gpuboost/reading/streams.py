@@ -26,11 +26,7 @@ class Pass:
     def __init__(
         self, source: Source, wants: Mapping[str, Want], others: Sequence[str] = ()
     ) -> None:
-        self._source, self._wants, self._names = (
-            source,
-            wants,
-            list(dict.fromkeys([*wants, *others])),
-        )
+        self._source, self._wants, self._others = source, wants, others
         self.columns = {
             name: Evidence(name, want, source.options)
             for name, want in wants.items()
@@ -40,15 +36,25 @@ class Pass:
 
     def batches(self, choose: Callable[[], Mapping[str, Reading]]) -> Iterator[tuple[Batch, Batch]]:
         """Each batch as `choose` then says to read it, and as the file has it."""
+        plain: set[str] = set()
         with ThreadPoolExecutor(count_threads(None)) as pool:  # Arrow lets go of the interpreter
-            for raw in self._source.batches(self._names):
-                names = list(self.columns)
-                stretches = list(pool.map(Evidence.add, self.columns.values(), map(raw.get, names)))
-                readings = choose()
-                read = {name: raw[name] for name in self._wants}
-                for name, stretch in zip(names, stretches, strict=True):
-                    if name in readings:
-                        read[name] = typed(stretch, readings[name], self._wants[name])
+            for raw in self._source.batches(
+                list(dict.fromkeys([*self._wants, *self._others])), plain
+            ):
+                texts = {n: raw[n] for n in self.columns if is_text(raw[n].type)}
+                stretches = list(
+                    pool.map(lambda n, cells: self.columns[n].add(cells), texts, texts.values())
+                )
+                for name in self.columns.keys() - texts:
+                    self.columns[name].add_plain(len(raw[name]))
+                readings, read = choose(), {name: raw[name] for name in self._wants}
+                for name, stretch in zip(texts, stretches, strict=True):
+                    if reading := readings.get(name):
+                        read[name] = typed(stretch, reading, self._wants[name])
+                        is_settled = self.columns[name].knows_plain and name not in self._others
+                        (plain.add if is_settled and stretch.is_plain(reading) else plain.discard)(
+                            name
+                        )
                 yield read, raw
 
     def survey(self) -> dict[str, Reading]:

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -95,7 +95,7 @@ class WorkbookSource(SheetSource):
         self.options = replace(options, sheet=chosen[0])
         return heads[chosen[0]]
 
-    def _body(self, path: str, header: Header) -> Iterator[list[Values]]:
+    def _body(self, path: str, header: Header, plain: Collection[str]) -> Iterator[list[Values]]:
         width = len(header.names)
         with (
             _sheets(path) as sheets,

@@ -168,8 +168,8 @@ def test_a_file_with_no_late_change_is_read_once(frame, monkeypatch):
     frame.assign(label=np.arange(200) % 2).to_csv("odd.csv", index=False)
     sizes, batches = [], delimited.DelimitedSource.batches
 
-    def counted(source, names):
-        for batch in batches(source, names):
+    def counted(source, names, *plain):
+        for batch in batches(source, names, *plain):
             sizes.append(len(batch[names[0]]))
             yield batch
 

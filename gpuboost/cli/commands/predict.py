@@ -10,7 +10,7 @@ from ...data.examples import Given
 from ...data.files import Plan, Roles, file_batches, model_plan
 from ...estimators.classifier import GPUBoostClassifier
 from ...estimators.loading import Estimator, load_model
-from ...reading.sources import Batch, Source
+from ...reading.sources import Batch, Source, in_order
 from ..arguments import PredictArguments
 from ..layout import Layout, in_users_words
 from ..results import check_output, say
@@ -65,24 +65,28 @@ class _Answers:
 def _scored(
     source: Source, plan: Plan, ids: Sequence[str], answers: _Answers
 ) -> Iterator[pyarrow.RecordBatch]:
-    n_rows, batches = 0, file_batches(source, plan, ids)
-    while True:
+    def numbered() -> Iterator[tuple[int, Any, Given, Batch]]:
+        n_rows = 0
         with in_users_words(plan.roles, source.title):
-            if (batch := next(batches, None)) is None:
-                break
-        X, offsets, carried = batch
-        with in_users_words(plan.roles, source.title, n_rows):
+            for X, offsets, carried in file_batches(source, plan, ids):
+                yield n_rows, X, offsets, carried
+                n_rows += X.shape[0]
+        if n_rows == 0:
+            raise ValueError(f"{source.title} has no rows.")
+
+    def score(batch: tuple[int, Any, Given, Batch]) -> pyarrow.RecordBatch:
+        first_row, X, offsets, carried = batch
+        with in_users_words(plan.roles, source.title, first_row):
             columns = answers.columns(X, offsets)
         if taken := carried.keys() & columns.keys():
             raise ValueError(f"--id names {taken.pop()!r}, and so does a column of the output.")
-        yield pyarrow.record_batch(carried | columns)
-        n_rows += X.shape[0]
-    if n_rows == 0:
-        raise ValueError(f"{source.title} has no rows.")
+        return pyarrow.record_batch(carried | columns)
+
+    return in_order(score, numbered())
 
 
 def run_predict(given: PredictArguments) -> None:
-    model = load_model(given.model)
+    model = load_model(given.model).set_params(n_jobs=1)  # batches are scored side by side
     layout, schema = Layout.of(model, given.model, given), model._state.model.schema
     answers = _Answers(model, layout, given.probabilities, given.top_k)
     source = layout.open(given.data, given, schema, ())
