@@ -33,7 +33,7 @@ class Scan(NamedTuple):
     # This process's stretches that suit a column, each with the rows that count, or None for all.
     batches: Callable[["Column"], Iterator[tuple[Values, Array | None]]]
     peers: Peers
-    options: Options  # that its text is read with
+    options: Options | None  # of a file with no types, where words such as NA stand for null
 
 
 class _Tensor(Protocol):

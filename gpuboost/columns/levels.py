@@ -19,7 +19,6 @@ from ..backend import Array
 from ..errors import DataError
 from ..kernels.layout import MAX_BINS
 from ..reading.cells import NUMBER, TEXT
-from ..reading.options import MISSING_WORDS
 from ..reading.texts import folded, missing_among, tidy, tidy_one, without
 from .base import (
     FIRST_CODE,
@@ -202,7 +201,8 @@ class TextLevels(Levels):
     def _tidied(tally: pyarrow.Table, scan: Scan) -> tuple[pyarrow.Table, tuple[str, ...]]:
         written = tally["level"].combine_chunks()
         levels = tidy(written)
-        levels = without(levels, missing_among(levels, scan.options))
+        if scan.options:
+            levels = without(levels, missing_among(levels, scan.options))
         is_changed = compute.not_equal(levels, written).fill_null(True)
         if not is_changed.true_count:
             return tally, ()
@@ -219,13 +219,13 @@ class TextLevels(Levels):
         return dict(zip(map(folded, self.levels[codes - FIRST_CODE]), codes.tolist(), strict=True))
 
     @cached_property
-    def _absent(self) -> set[str]:
-        return {"", *MISSING_WORDS, *map(tidy_one, self.spellings)}
+    def _written(self) -> set[str]:
+        return set(map(tidy_one, self.spellings))
 
     def _other_code(self, cell: Any) -> int:
         """Letter case and outer spaces do not make a level new."""
         text = tidy_one(cell)
-        if text in self.code_of or text in self._absent:
+        if text in self.code_of or text in self._written:
             return self.code_of.get(text, MISSING_CODE)
         return self._code_when_folded.get(text.casefold(), UNSEEN_CODE)
 

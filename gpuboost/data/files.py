@@ -153,6 +153,7 @@ def _table(
     """Its text is judged, unless `known` says how it was read. Categories stay text."""
     table: Table = _StoredTable(source, list(wants))
     if known is not None:
+        table.is_from_sheet = True
         table.readings = {at: known[name] for at, name in enumerate(wants) if name in known}
         return table
     judged = {

@@ -42,7 +42,14 @@ def _scan(
                 yield values, to_host(rows) if rows is not None and gpu_of(values) is None else rows
             first += len(values)
 
-    return Scan(table.label(at), opening, is_declared, batches, device.peers, table.options)
+    return Scan(
+        table.label(at),
+        opening,
+        is_declared,
+        batches,
+        device.peers,
+        table.options if table.is_from_sheet else None,
+    )
 
 
 def _sortable(values: Array, device: Device) -> Array:

@@ -30,6 +30,7 @@ class Table(ABC):
     home: int | None = None  # the card that holds it
     may_be_empty = False
     options = Options()  # that its text is read with
+    is_from_sheet = False  # a text file or a workbook, which writes null as a word
     readings: dict[int, Reading] | None = None  # of its text, once that has been read
     first_row = 0  # its place in the table that it was cut from
 

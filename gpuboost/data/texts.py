@@ -7,8 +7,9 @@ from ..columns.values import Values, is_category, stored_type
 from ..kernels.peers import Peers
 from ..model.schema import Schema
 from ..reading import times
-from ..reading.cells import NUMBER, TEXT, Reading, Stretch
-from ..reading.evidence import LABELS, Evidence, Want
+from ..reading.cells import FLAG, NUMBER, TEXT, WHOLE, Reading, Stretch
+from ..reading.evidence import Evidence, Want
+from ..reading.options import MISSING_WORDS
 from ..reading.streams import typed
 from ..reading.texts import is_text
 from ..reading.verdict import settle, telling
@@ -52,6 +53,27 @@ def _in_memory(table: ColumnTable, read: _TypedTable) -> Table:
     return whole
 
 
+def _unless_meant_as_text(
+    columns: Mapping[int, Evidence], readings: Mapping[int, Reading]
+) -> dict[int, Reading]:
+    """A table has types, so whole numbers or flags that it holds as text are codes.
+
+    That is, unless it holds plain fractions as text too, which shows that nobody has typed it.
+    """
+    bare = [
+        at
+        for at, r in readings.items()
+        if r.kind in (NUMBER, WHOLE, FLAG) and "dressed" not in columns[at].signs
+    ]
+    codes = {at for at in bare if columns[at].is_judged and "fraction" not in columns[at].signs}
+    is_untyped = any("fraction" in columns[at].signs for at in bare)
+    return {
+        at: reading
+        for at, reading in readings.items()
+        if reading.kind != TEXT and (is_untyped or at not in codes)
+    }
+
+
 def read_texts(
     table: Table, wants: Mapping[int, Want], peers: Peers
 ) -> tuple[Table, dict[int, Reading]]:
@@ -69,11 +91,7 @@ def read_texts(
     for other in others:
         for at, evidence in columns.items():
             evidence.absorb(other[at])
-    readings = {  # labels that a table holds as text stay so, unless they have fractions
-        at: reading
-        for at, reading in settle(columns, warns=True).items()
-        if reading.kind == NUMBER or (reading.kind != TEXT and wants[at].kind != LABELS)
-    }
+    readings = _unless_meant_as_text(columns, settle(columns, warns=True))
     if not readings:
         return table, {}
     read = _TypedTable(table, {at: (reading, wants[at]) for at, reading in readings.items()})
@@ -101,7 +119,8 @@ def read_for_training(
 def want_of(schema: Schema, position: int) -> Want:
     column = schema.column(position)
     earlier = schema.readings.get(position, Reading(NUMBER) if column.holds == NUMBER else None)
-    return Want(column.holds, earlier, times.ANY_ZONE if column.zone else times.UTC)
+    absent = [w for w in MISSING_WORDS if w not in column.levels] if column.holds == TEXT else []
+    return Want(column.holds, earlier, times.ANY_ZONE if column.zone else times.UTC, absent)
 
 
 def read_like_training(table: Table, schema: Schema, peers: Peers | None = None) -> Table:

@@ -63,7 +63,7 @@ class Stretch:
     """Consecutive cells of a column. Unless they are plain numbers, each text is read only once."""
 
     def __init__(self, cells: Texts, options: Options, first_row: int = 0) -> None:
-        self.cells, self._options, self._first_row = cells, options, first_row
+        self.cells, self.options, self._first_row = cells, options, first_row
         if cells.type not in (pyarrow.string(), pyarrow.large_string()):
             self.cells = cells.cast(pyarrow.large_string())
         self._parsed: dict[Reading, Values] = {}
@@ -71,7 +71,7 @@ class Stretch:
     @cached_property
     def plain(self) -> Values | None:
         """The numbers, if they are all as a program writes them."""
-        cells = without(self.cells, self._options.missing) if self._options.missing else self.cells
+        cells = without(self.cells, self.options.missing) if self.options.missing else self.cells
         found = cast_or_none(cells, pyarrow.float64())
         return None if found is None or compute.is_nan(found).true_count else found
 
@@ -82,7 +82,7 @@ class Stretch:
     @cached_property
     def texts(self) -> Texts:
         """The distinct cells in order of appearance, tidy, and null where they mean no value."""
-        return without_gaps(tidy(self._coded.dictionary), self._options)
+        return without_gaps(tidy(self._coded.dictionary), self.options)
 
     def count(self, flags: Values) -> int:
         """The rows whose `texts` are flagged."""
@@ -118,7 +118,7 @@ class Stretch:
     def values(self, reading: Reading) -> Values:
         """One for each row. Words such as NA stay in text, where only all rows tell their sense."""
         if reading.kind == TEXT:
-            return without(tidy(self.cells), ["", *self._options.missing])
+            return without(tidy(self.cells), ["", *self.options.missing])
         if self.is_plain(reading):
             return self.plain
         return self.parsed(reading._replace(unit="")).take(self._coded.indices)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow
@@ -29,6 +30,7 @@ ANYTHING, LABELS, CATEGORIES = "anything", "labels", "categories"
 
 FEW_WORDS, FEW_VALUES = 3, 16
 LAST_NEAR_YEAR = 2040  # a year of two digits from 41 to 68 is more likely of the last century
+_BARE = r"^(-?\d+(\.\d+)?|nan|None|<NA>)$"  # as Python turns a number into text
 LIKENESS = {TIMESTAMP: times.LIKE_A_DATE, TIME: times.LIKE_A_TIME, NUMBER: numbers.LIKE_A_NUMBER}
 
 
@@ -36,6 +38,7 @@ class Want(NamedTuple):
     kind: str = ANYTHING
     earlier: Reading | None = None  # training's, which settles what the cells leave open
     zones: str = times.ANY_ZONE  # that its times may have
+    absent: Sequence[str] = ()  # words that mean no value in a sheet, being no levels of a model
 
 
 def _as_in_training(want: Want, name: str | int, options: Options) -> Want:
@@ -67,7 +70,7 @@ class Evidence:
 
     def _candidates(self, cell: str) -> list[Reading]:
         """Those of the wanted kind that a first cell could have."""
-        kind, earlier, zones = self.want
+        kind, earlier, zones, _ = self.want
         stated = self.options.number_form
         commas = [earlier.form] if earlier and earlier.form and kind == NUMBER else []
         marks = [stated] if stated else {form[0]: form for form in (".", ",", *commas)}.values()
@@ -147,6 +150,8 @@ class Evidence:
         self.counts.update(dict.fromkeys((TEXT, NUMBER), len(values) - values.null_count))
         is_plain = stretch.plain is not None
         self.units = ({"": "1"} if is_plain else numbers.units_in(stretch.texts)) | self.units
+        if not (is_plain or "dressed" in self.signs) and matches(stretch.cells, _BARE).false_count:
+            self.signs.add("dressed")
         if len(self.rivals) > 1 and "hundreds" not in self.signs:
             texts = stretch.cells if is_plain else stretch.texts
             if matches(texts, r"^\D*[1-9]\d\d\D*$").true_count:

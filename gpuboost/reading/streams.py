@@ -11,12 +11,14 @@ from .cells import FLAG, NUMBER, TEXT, Reading, Stretch
 from .evidence import Evidence, Want
 from .sheets import SheetSource
 from .sources import Batch, Source
-from .texts import Values, is_text
+from .texts import Values, is_text, without
 from .verdict import guess, settle, telling
 
 
 def typed(stretch: Stretch, reading: Reading, want: Want) -> Values:
     values = stretch.values(reading)
+    if want.absent:
+        return without(values, [w for w in want.absent if w not in stretch.options.not_missing])
     return values.cast(pyarrow.float64()) if (reading.kind, want.kind) == (FLAG, NUMBER) else values
 
 

@@ -25,7 +25,7 @@ LIKE_A_TIME = r"(?i)^([01]?\d|2[0-3])(:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?)$"
 _DOTTED_TIME = r"^([01]\d|2[0-3])\.[0-5]\d\.[0-5]\d$"
 LIKE_A_DURATION = r"^-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?$"
 
-_CLOCK = r"(?i):\d\d(\.\d+)?( ?[ap]m)? ?"
+_CLOCK = r"(?i)(:\d\d|\d[T ]\d{2,6})(\.\d+)?( ?[ap]m)? ?"
 NO_ZONE, UTC, ANY_ZONE = "", "UTC", "any"
 ZONES = {UTC: _CLOCK + r"(Z|UTC|[-+]00(:?00)?)$", ANY_ZONE: _CLOCK + r"(Z|UTC|[-+]\d\d(:?\d\d)?)$"}
 

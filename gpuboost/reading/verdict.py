@@ -22,6 +22,8 @@ def _error(
     """`offers` are options that would settle it, where the caller takes any."""
     options, (row, value) = column.options, cell or (None, None)
     ways = [f"Pass {', or '.join(offers)}"] if offers and options.caller else []
+    if not ways and TIMESTAMP in (column.want.kind, *(each.kind for each in column.open)):
+        ways = ["Write it as in ISO 8601, such as '2026-01-31T14:30:00', or as None if missing"]
     ways = ways or ["Correct it, or convert the column yourself"]
     if column.want.kind == ANYTHING:
         ways.append(f"pass {options.spell('categorical', [column.name])} to read it as categories")
@@ -37,7 +39,7 @@ def _refusal(column: Evidence, verb: str, kind: str) -> DataError:
     if re.match(LIKENESS.get(kind, "$^"), cell.text):
         fault, offers = fault + ", which is impossible or not written like the rest", []
         if kind == TIMESTAMP and re.match(ISO_DATE + ".", cell.text):
-            fault += ". Times must all have a zone or none, as in training"
+            fault += ". Where some times have a zone, here or in training, give all a zone or none"
     elif kind in (TIMESTAMP, TIME) and re.search(r"\d", cell.text):
         offers = [f"its format, such as {spell('date_format', '%d/%m/%Y')}"]
     return _error(column, fault, cell, *offers, verb=verb, kind=kind)

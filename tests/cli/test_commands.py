@@ -293,3 +293,16 @@ def test_a_damaged_layout_is_blamed_on_the_model_file(frame, change, fault):
     model.save_model("m.gpb")
     line = error_of("predict", "m.gpb", "data.csv")
     assert "m.gpb is damaged" in line and fault in line
+
+
+def test_a_layout_of_the_first_release_still_says_how_to_read(frame):
+    train("data.csv")
+    model, wanted = load_model("m.gpb"), predictions("data.csv", "--proba")[:12]
+    saved = model.metadata_["command_line"]
+    del saved["file"], saved["columns"]
+    saved |= {"date_formats": {"day": "%d/%m/%y"}, "is_from_csv": True}
+    saved["spelling"]["missing"].append("unknown")
+    model._state.model.schema.readings.clear()
+    model.save_model("m.gpb")
+    frame[:12].to_csv("odd.csv", index=False, date_format="%d/%m/%y", na_rep="unknown")
+    assert predictions("odd.csv", "--proba").equals(wanted)

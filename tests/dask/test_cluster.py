@@ -369,3 +369,12 @@ def test_heavy_weights_margins_named_gaps_and_a_custom_loss(client):
         model.predict(X.assign(days=1), base_margin=0)
     expected = model.to_local().predict(whole, base_margin=Y, exposure=2)
     assert (model.predict(X, base_margin=frame["p"], exposure=2).compute() == expected).all()
+
+
+def test_text_is_read_by_the_rows_of_all_workers(client):
+    days = FRAME.index.map(
+        lambda row: f"{1 + row % 12:02}/{1 + row % (9 if row < 1480 else 28):02}/2026"
+    )
+    X = FRAME.assign(day=days)
+    local, _ = both(client, LAYOUTS["three"], "GPUBoostRegressor", {"n_estimators": 3}, X=X, y=Y)
+    assert [each.form for each in local._state.model.schema.readings.values()] == ["%m/%d/%Y"]

@@ -11,7 +11,7 @@ from gpuboost.data.tables import open_table
 def bins_of(values, max_bin=256, device="cpu"):
     table = open_table(np.asarray(values)[:, None])
     with choose_device(device, None, 0, None) as place:
-        schema = survey(table, None, None, max_bin, place)
+        schema = survey(table, None, set(), max_bin, place)
         cells, _ = binning.bin_table(table, schema, place)
         return schema.cuts.values, place.get(cells.values)[:, 0]
 
@@ -33,7 +33,7 @@ def test_float32_values_are_binned_as_their_float64_twins(device):
     edges = [-1e300, -3.4028235e38, -1e-50, 0, 1e-50, 1e-40, 3.4028235e38, 1e300, np.inf]
     training = np.concatenate([edges, np.random.default_rng(0).normal(size=200)])
     with np.errstate(over="ignore", under="ignore"), choose_device(device, None, 0, None) as place:
-        schema = survey(open_table(training[:, None]), None, None, 256, place)
+        schema = survey(open_table(training[:, None]), None, set(), 256, place)
         near = training.astype(np.float32)
         values = np.concatenate([near, np.nextafter(near, np.inf), np.nextafter(near, -np.inf)])
         assert values.dtype == np.float32

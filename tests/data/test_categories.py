@@ -111,7 +111,7 @@ def learn(codes, y, weights, device):
     table = open_table(named(codes))
     with choose_device(device, None, 0, None) as place:
         weights = place.put(weights)
-        schema = survey(table, weights, None, 256, place)
+        schema = survey(table, weights, set(), 256, place)
         rows = Examples(
             *bin_table(table, schema, place), table.numbering(place), place.put(y), weights
         )

@@ -132,8 +132,8 @@ def test_one_huge_target_does_not_swamp_the_rest(seed):
 
 
 def test_text_in_a_numeric_column_is_named(model):
-    for cells in ["3", "12,50", "4"], [3, "12,50", 4.5]:
-        with pytest.raises(ValueError, match=r"Column 'count'.*row 1 .*'12,50'"):
+    for cells in ["3", "12 or so", "4"], [3, "12 or so", 4.5]:
+        with pytest.raises(ValueError, match=r"Column 'count'.*row 1 .*'12 or so'"):
             model.predict(FRAME[:3].assign(count=cells))
     with pytest.raises(ValueError, match=r"Column 0 .*'x'"):
         GPUBoostRegressor(**EXACT).fit([[1], [2]], [1, 2]).predict([["x"]])
@@ -143,7 +143,7 @@ def test_text_in_a_numeric_column_is_named(model):
     ("name", "value"), [("shop", 1234), ("when", "01/03/2025"), ("when", 1.7e9), ("wait", 3)]
 )
 def test_another_kind_of_value_is_refused(model, name, value):
-    with pytest.raises(ValueError, match=rf"Column '{name}' held .* row 0 is"):
+    with pytest.raises(ValueError, match=rf"Column '{name}' .* row 0"):
         model.predict(FRAME.assign(**{name: value}))
 
 

@@ -70,7 +70,7 @@ def test_partition_folders_are_a_column(tmp_path):
 
 
 def test_parquet_errors(tmp_path):
-    with pytest.raises(FileNotFoundError, match="No Parquet file matches"):
+    with pytest.raises(FileNotFoundError, match="No file is named or matches"):
         Dataset.from_parquet(tmp_path / "*.parquet")
     pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "1.parquet")
     with pytest.raises(ValueError, match="no column 'y'"):

@@ -323,3 +323,17 @@ def test_onnx_reads_none_and_nan_as_missing_text(export):
     served = session.run(["prediction"], {"tag": cells})[0].ravel()
     assert served == pytest.approx(model.predict({"tag": cells}))
     assert served[0] > 8
+
+
+@pytest.mark.parametrize("format", ["xgboost", "onnx", "treelite"])
+def test_levels_are_exported_with_the_spaces_that_training_had(format, tmp_path):
+    X, y = pd.DataFrame({"work": [" state", " private", "self "] * 30}), np.arange(90) % 3
+    regressor(X, y).export(tmp_path / "m", format=format)
+    assert_same(regressor(X, y), tmp_path / "m", format, X)
+    X.iloc[0] = "state"
+    if format == "onnx":
+        regressor(X, y).export(tmp_path / "m", format=format)
+        assert_same(regressor(X, y), tmp_path / "m", format, X)
+    else:
+        with pytest.raises(ValueError, match="with and without outer spaces"):
+            regressor(X, y).export(tmp_path / "m", format=format)

@@ -78,6 +78,17 @@ def test_codes_are_levels(form):
     assert fit(form.format(n) for n in NUMBERS)._state.model.schema.column(0).has_levels
 
 
+def test_whole_numbers_in_a_frame_are_codes_unless_nothing_in_it_is_typed():
+    frame = pd.DataFrame({"count": NUMBERS, "share": NUMBERS % 7 / 8, "flag": NUMBERS % 3 == 0})
+    model, y = GPUBoostRegressor(n_estimators=3), frame.count(axis=1) * frame.prod(axis=1)
+    assert model.fit(frame.astype({"count": str}), y)._state.model.schema.column(0).has_levels
+    assert model.fit(frame.astype(str), y).fingerprint() == model.fit(frame, y).fingerprint()
+    assert (
+        fit(["?", *NUMBERS[1:].astype(str)]).fingerprint()
+        == fit([None, *NUMBERS[1:]]).fingerprint()
+    )
+
+
 @pytest.mark.parametrize("texts", [NUMBERS / 4, DAYS])
 def test_a_stray_word_is_named_unless_the_column_is_declared(texts):
     texts = [*texts.astype(str)[:7], "unknown", *texts.astype(str)[8:]]
@@ -106,8 +117,10 @@ def test_a_few_numbers_and_a_word_are_levels_with_a_warning():
         (["red", "ok"], False),
     ],
 )
-def test_na_is_a_level_among_codes(others, is_level):
-    assert ("NA" in fit([*others, "NA"] * 200)._state.model.schema.column(0).levels) == is_level
+def test_na_in_a_file_is_a_level_among_codes(others, is_level, tmp_path):
+    (tmp_path / "a.csv").write_text("cell,y\n" + "".join(f"{c},1\n" for c in [*others, "NA"]))
+    column = Dataset.from_csv(tmp_path / "a.csv", "y").schema.column(0)
+    assert ("NA" in column.levels) == is_level
 
 
 @pytest.mark.parametrize("n_rows", [1, 40, 2000])
