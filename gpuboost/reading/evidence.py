@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow
 from pyarrow import compute
 
@@ -29,6 +30,7 @@ from .texts import TRIED_FIRST, Texts, Values, matches
 ANYTHING, LABELS, CATEGORIES = "anything", "labels", "categories"
 
 FEW_WORDS, FEW_VALUES = 3, 16
+SPREAD_CELLS = 500  # that can show a column to be plain text
 LAST_NEAR_YEAR = 2040  # a year of two digits from 41 to 68 is more likely of the last century
 _BARE = r"^(-?\d+(\.\d+)?|nan|None|<NA>)$"  # as Python turns a number into text
 LIKENESS = {TIMESTAMP: times.LIKE_A_DATE, TIME: times.LIKE_A_TIME, NUMBER: numbers.LIKE_A_NUMBER}
@@ -74,7 +76,9 @@ class Evidence:
         stated = self.options.number_form
         commas = [earlier.form] if earlier and earlier.form and kind == NUMBER else []
         marks = [stated] if stated else {form[0]: form for form in (".", ",", *commas)}.values()
-        found = [*(Reading(NUMBER, form) for form in marks), Reading(FLAG)]
+        found = [Reading(FLAG)]
+        if stated or commas or re.match(numbers.LIKE_A_NUMBER, cell):
+            found = [Reading(NUMBER, form) for form in marks] + found
         if kind in (NUMBER, LABELS, CATEGORIES):
             return found
         zones = zones if re.search(times.ZONES[times.ANY_ZONE], cell) else times.NO_ZONE
@@ -109,6 +113,12 @@ class Evidence:
                 return stretch
             self.open = self._candidates(self.first.text)
             self._narrow(head)
+            if not self.open and self.want.kind == ANYTHING and len(cells) > 2 * SPREAD_CELLS:
+                spread = stretch.cells.take(np.arange(0, len(cells), len(cells) // SPREAD_CELLS))
+                self._note_likeness(Stretch(spread, self.options))
+                self.counts.clear()
+                if self.is_text:
+                    return stretch
         self._narrow(stretch)
         self._note(stretch)
         return stretch
@@ -131,7 +141,7 @@ class Evidence:
 
     def _note(self, stretch: Stretch) -> None:
         rivals = self.rivals
-        if self.doubt is None and not all(map(stretch.is_plain, rivals)):
+        if self.doubt is None and len(rivals) > 1 and not all(map(stretch.is_plain, rivals)):
             first, *others = map(stretch.parsed, rivals)
             doubts = (stretch.first(compute.not_equal(first, other)) for other in others)
             self.doubt = min(filter(None, doubts), default=None)
@@ -174,9 +184,10 @@ class Evidence:
         texts = stretch.texts
         self.counts[TEXT] += stretch.count(texts.is_valid())
         is_word = texts.is_valid()
+        own = self._candidates(self.first.text) if self.first else []
         for kind, pattern in LIKENESS.items() if matches(texts, r"\d").true_count else ():
             is_alike = compute.and_(is_word, matches(texts, pattern)).fill_null(False)
-            for reading in self._candidates(self.first.text if self.first else ""):
+            for reading in own:
                 if reading.kind == kind != NUMBER:
                     is_alike = compute.or_(is_alike, stretch.parsed(reading).is_valid())
             self.counts[kind] += stretch.count(is_alike)
@@ -186,7 +197,9 @@ class Evidence:
                 self.signs.update(["code"] * bool(matches(texts, r"^0\d+$").true_count))
         self.words.update(texts.filter(is_word)[: FEW_WORDS + 1].to_pylist())
         n_alike = sum(self.counts[kind] for kind in LIKENESS)
-        self.is_text = len(self.words) > FEW_WORDS and 4 * n_alike < self.counts[TEXT] > 1000
+        self.is_text = (
+            len(self.words) > FEW_WORDS and 4 * n_alike < self.counts[TEXT] > SPREAD_CELLS // 4
+        )
 
     def absorb(self, other: "Evidence") -> None:
         """Take in what another process found in its own rows."""

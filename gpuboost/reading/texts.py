@@ -16,6 +16,7 @@ Texts = Any  # one of strings
 TRIED_FIRST = 64
 # Among numbers and times these mean no value too, in any letter case. Among names they are names.
 GAPS = "", "?", "-", "--", ".", "none", "nat", "<na>", "n.a.", r"\n", "#div/0!", "#value!", "#num!"
+_ANY_GAP = {word.lower() for word in (*GAPS, *MISSING_WORDS)}
 
 
 def is_text(kind: pyarrow.DataType) -> bool:
@@ -80,7 +81,7 @@ def find_names(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
 def without_gaps(texts: Texts, options: Options) -> Texts:
     """Tidy texts that stand for numbers or times, with null where one means no value."""
     kept = {word.lower() for word in options.not_missing}
-    words = {word.lower() for word in (*GAPS, *MISSING_WORDS, *options.missing)} - kept
+    words = (_ANY_GAP | {word.lower() for word in options.missing}) - kept
     return without(texts, list(words), compute.utf8_lower(texts))
 
 
