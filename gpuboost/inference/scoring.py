@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import to_host
 from ..backend import ONE_THREAD, Array, Device, choose_device, gpu_if_usable
-from ..data.binning import Codes, add_statistics
+from ..data.binning import Codes, add_statistics, bin_table
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
@@ -70,7 +70,10 @@ class Scoring(NamedTuple):
     def _start(self, table: Table | Dataset, given: Given, device: Device) -> tuple[Predictor, Any]:
         model, n_rows = self.model, table.n_rows
         exposure, margin = self._offsets(given, n_rows, device)
-        cells = cells_for(model, *bins_of(table, model.schema, device), device)
+        if isinstance(table, Dataset):
+            cells = cells_for(model, *bins_of(table, model.schema, device), device)
+        else:  # whose text has been read
+            cells = cells_for(model, *bin_table(table, model.schema, device), device)
         return Predictor(
             device, model, cells, starting_scores(device, model.start, n_rows, margin)
         ), exposure

@@ -56,7 +56,7 @@ def _sheets(path: str) -> Iterator[dict[str, Sheet]]:
                 found = {s.title: s for s in book.worksheets if s.sheet_state == "visible"}
             else:
                 found = pandas.read_excel(
-                    path, None, header=None, dtype=object, na_filter=False, engine="xlrd"
+                    path, None, header=None, dtype=object, na_filter=False, engine="calamine"
                 )
         except Exception as error:
             raise ValueError(f"{path} cannot be read as an Excel workbook: {error}.") from error
