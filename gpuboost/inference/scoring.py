@@ -8,11 +8,12 @@ import numpy as np
 
 from ..arrays import to_host
 from ..backend import ONE_THREAD, Array, Device, choose_device, gpu_if_usable
-from ..data.binning import Codes, add_statistics
+from ..data.binning import Codes, add_statistics, bin_table
 from ..data.dataset import Dataset, bins_of, open_rows
 from ..data.examples import Given
 from ..data.tables import ArrayTable, SparseTable, Table
 from ..data.targets import read_column
+from ..data.texts import read_like_training
 from ..data.unseen import warn_of_unseen
 from ..kernels.layout import Cells
 from ..model.model import Model
@@ -50,6 +51,7 @@ class Scoring(NamedTuple):
         table, given = open_rows(X, given)
         if isinstance(table, Table):
             table.match(self.model.schema, self.owner)
+            table = read_like_training(table, self.model.schema)
         return table, given
 
     def _device(self, home: int | None, work: int) -> Device:
@@ -68,7 +70,10 @@ class Scoring(NamedTuple):
     def _start(self, table: Table | Dataset, given: Given, device: Device) -> tuple[Predictor, Any]:
         model, n_rows = self.model, table.n_rows
         exposure, margin = self._offsets(given, n_rows, device)
-        cells = cells_for(model, *bins_of(table, model.schema, device), device)
+        if isinstance(table, Dataset):
+            cells = cells_for(model, *bins_of(table, model.schema, device), device)
+        else:  # whose text has been read
+            cells = cells_for(model, *bin_table(table, model.schema, device), device)
         return Predictor(
             device, model, cells, starting_scores(device, model.start, n_rows, margin)
         ), exposure
@@ -170,6 +175,7 @@ def shown_values(X: Any, schema: Schema) -> np.ndarray | None:
         return to_host(table.array)
     if isinstance(table, (Dataset, SparseTable)):
         return None
+    table = read_like_training(table, schema)
     batches = [
         np.column_stack([_shown(values) for values in batch])
         for batch in table.batches(table.match(schema), table.n_rows)

@@ -13,11 +13,10 @@ import pyarrow
 from pyarrow import compute, csv
 from pyarrow.parquet import ParquetWriter
 
-from ...columns.values import Values
-from ...kernels.files import write_atomically
-from .cells import matches, only
-from .sources import FOREIGN, is_text
+from ..kernels.files import write_atomically
+from ..reading.texts import Values, is_text, matches, only
 
+_UNWRITTEN = ".xlsx", ".xlsm", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2", ".xz"
 _FORMULA = r"(?s)^\s*[-+=@]."
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*\d([eE][-+]?\d+)?\s*$"
 
@@ -27,7 +26,7 @@ def _as_cells(column: Values) -> Values:
     if pyarrow.types.is_floating(column.type) or pyarrow.types.is_integer(column.type):
         return column
     texts = column.cast(pyarrow.string())
-    if is_text(column.type):
+    if is_text(column.type) and matches(texts.unique(), _FORMULA).true_count:
         is_formula = compute.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
         texts = compute.if_else(is_formula, compute.utf8_replace_slice(texts, 0, 0, "'"), texts)
     return texts
@@ -37,7 +36,7 @@ def _write_csv(columns: list[Values], stream: IO[bytes], separator: str) -> None
     """Arrow quotes all texts or none, so they are quoted in a batch where one needs it."""
     cells = list(map(_as_cells, columns))
     special = f'[{separator}"\r\n]' + "|^$" * (len(cells) == 1)  # a blank line would be no row
-    quotes = any(matches(each, special).true_count for each in cells if is_text(each.type))
+    quotes = any(matches(each.unique(), special).true_count for each in cells if is_text(each.type))
     style = "needed" if quotes else "none"
     options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
     csv.write_csv(pyarrow.record_batch(cells, [""] * len(cells)), stream, options)
@@ -60,7 +59,7 @@ def write_batches(batches: Iterator[pyarrow.RecordBatch], path: Path | None, as_
     """The file's name decides its format. There is at least one batch."""
     name = path.name.lower() if path else ""
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in FOREIGN:
+    if suffix in _UNWRITTEN:
         raise ValueError(f"Cannot write {path}: name it .csv, .csv.gz, .tsv, .jsonl or .parquet.")
     with ExitStack() as stack:
         stream: Any = stack.enter_context(write_atomically(path)) if path else sys.stdout.buffer
