@@ -13,6 +13,7 @@ class FileArguments:
     exposure: str | None = None
     base_margin: Sequence[str] = ()
     group: str | None = None
+    holdout_groups: str | None = None
     per_unit: bool | None = None  # None if the command lacks it
     decimal: str | None = None
     thousands: str | None = None

@@ -22,8 +22,9 @@ from .arguments import FileArguments
 
 KEY = "command_line"  # in the estimator's `metadata_`
 
+_REMEMBERED = Roles._fields[:-1]  # later files need no groups
 _SHAPE = {
-    "roles": {role: [STRING] for role in Roles._fields},
+    "roles": {role: [STRING] for role in _REMEMBERED},
     "spelling": {
         "decimal": STRING,
         "thousands": STRING,
@@ -88,7 +89,7 @@ class Layout:
             "thousands": options.thousands or "",
         }
         model.metadata_[KEY] = {
-            "roles": self.roles._asdict(),
+            "roles": {role: getattr(self.roles, role) for role in _REMEMBERED},
             "spelling": spelling | {"date_format": pairs.pop("", None), "missing": words},
             "date_formats": pairs,
             "file": {name: getattr(options, name) for name in _FILE_SHAPE},

@@ -40,6 +40,7 @@ def demo(device: str, as_json: bool) -> None:
 @click.option("-o", "--output", type=NEW_FILE, required=True, help="The model file to write.")
 @options.config_option
 @options.role_options
+@column_option("--holdout-groups", help="Each row's subject. One's rows are held out together.")
 @column_option("--ignore", multiple=True, help="Not to be used, such as IDs.")
 @column_option(
     "--categorical", "--categorical-features", multiple=True, help="Categories, whatever they hold."

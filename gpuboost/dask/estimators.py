@@ -105,8 +105,7 @@ def check_distributable(estimator: GPUBoostEstimator, given: Given) -> None:
 def _predict_partition(
     model: GPUBoostEstimator, method: str, empty: np.ndarray, X: Any, *fields: Any
 ) -> Any:
-    options = {name: value for name, value in Given(*fields)._asdict().items() if value is not None}
-    return getattr(model, method)(X, **options) if len(X) else empty
+    return getattr(model, method)(X, **Given(*fields).present) if len(X) else empty
 
 
 class _Distributed(GPUBoostEstimator):

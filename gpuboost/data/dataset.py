@@ -62,6 +62,7 @@ class Dataset:
         exposure: Any = None,
         base_margin: Any = None,
         qid: Any = None,
+        groups: Any = None,
         reference: "Dataset | None" = None,
         categorical_features: Sequence[str | int] | None = None,
         max_bin: int = MAX_BINS,
@@ -78,7 +79,7 @@ class Dataset:
         table = open_table(X)
         self.n_rows, self.n_cells = table.n_rows, table.n_cells
         self.max_bin: int = reference.max_bin if reference else int(max_bin)
-        given = Given(y, sample_weight, exposure, base_margin, qid)
+        given = Given(y, sample_weight, exposure, base_margin, qid, groups)
         self.role_names = RoleNames.in_given(given)
         self.given = Given(
             *(
@@ -110,6 +111,7 @@ class Dataset:
         exposure: str | None = None,
         base_margin: Names = None,
         qid: str | None = None,
+        groups: str | None = None,
         ignore: Names = (),
         numeric: Names = (),
         decimal: str | None = None,
@@ -135,7 +137,7 @@ class Dataset:
             decimal, thousands, _listed(date_format), _listed(missing), _listed(not_missing),
             separator, encoding, header, sheet, first_index, caller="function",
         )  # fmt: skip
-        roles = Roles(*map(_listed, (target, weight, exposure, base_margin, qid)))
+        roles = Roles(*map(_listed, (target, weight, exposure, base_margin, qid, groups)))
         reference, declared = options.get("reference"), options.get("categorical_features")
         if isinstance(reference, Dataset):
             stated = reference._options.for_later_file(stated)

@@ -18,6 +18,11 @@ class Given(NamedTuple):
     exposure: Any = None
     base_margin: Any = None
     qid: Any = None
+    groups: Any = None
+
+    @property
+    def present(self) -> dict[str, Any]:
+        return {name: values for name, values in self._asdict().items() if values is not None}
 
     def over(self, defaults: "Given") -> "Given":
         return Given(
@@ -34,6 +39,7 @@ class Examples(NamedTuple):
     exposure: Array | None = None
     margin: Array | None = None  # (outputs, rows)
     queries: Array | None = None  # each row's query, numbered from 0 with no gaps
+    subjects: Array | None = None  # as `subjects.py` numbers them
     by_column: Cells | None = None  # a copy of `cells`, if binning made one
 
     def weights_or_ones(self, device: Device) -> Array:
@@ -62,9 +68,11 @@ class Examples(NamedTuple):
             begin, end = sparsity.row_begin[rows], sparsity.row_end[rows]
             cells = cells._replace(sparsity=sparsity._replace(row_begin=begin, row_end=end))
         codes = [(values[rows], size) for values, size in self.codes]
-        *per_row, queries = (None if v is None else np.take(v, rows, axis=-1) for v in self[3:-1])
+        *per_row, queries, subjects = (
+            None if v is None else np.take(v, rows, axis=-1) for v in self[3:-1]
+        )
         if queries is not None:
             queries = np.searchsorted(np.unique(queries), queries)
         return Examples._make(
-            [cells, codes, self.numbering.subset(rows, device), *per_row, queries, None]
+            [cells, codes, self.numbering.subset(rows, device), *per_row, queries, subjects, None]
         )

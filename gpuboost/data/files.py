@@ -36,6 +36,7 @@ class Roles(NamedTuple):
     exposure: Sequence[str] = ()
     base_margin: Sequence[str] = ()
     group: Sequence[str] = ()
+    holdout_groups: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:
@@ -84,7 +85,7 @@ class Plan(NamedTuple):
         wants = dict.fromkeys(self.roles.names, Want(NUMBER))
         return (
             wants
-            | dict.fromkeys(self.roles.group, Want(TEXT))
+            | dict.fromkeys([*self.roles.group, *self.roles.holdout_groups], Want(TEXT))
             | dict.fromkeys(self.roles.target, self.target)
         )
 

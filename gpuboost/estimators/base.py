@@ -77,6 +77,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
         exposure: Any = None,
         base_margin: Any = None,
         qid: Any = None,
+        groups: Any = None,
         init_model: "InitModel" = None,
         eval_set: Sequence[Any] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
@@ -102,6 +103,8 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
             Added to each raw score, in place of the starting constant.
         qid : array, optional
             For a ranker, each row's query.
+        groups : array, optional
+            Each row's subject, such as its customer. One's rows are held out together.
         init_model : estimator or path, optional
             A fitted model to add rounds to.
         eval_set : list of (X, y) or of Dataset, optional
@@ -110,7 +113,7 @@ class GPUBoostEstimator(BaseEstimator, Parameters):
             An entry for each of `eval_set`.
         """
         extras = sample_weight_eval_set, exposure_eval_set, base_margin_eval_set, eval_qid
-        given = Given(y, sample_weight, exposure, base_margin, qid)
+        given = Given(y, sample_weight, exposure, base_margin, qid, groups)
         return self._fit_given(X, given, _pair_up(eval_set, extras), init_model)
 
     def _fit_given(
@@ -345,7 +348,7 @@ def _pair_up(eval_set: Any, extras: Sequence[Any]) -> list[tuple[Any, Given]]:
     if not pairs or any(len(pair) != 2 for pair in sets):
         raise ValueError("eval_set must be a list of pairs, such as [(X_valid, y_valid)].")
     columns = [[None] * len(sets) if each is None else each for each in extras]
-    for name, column in zip(Given._fields[1:], columns, strict=True):
+    for name, column in zip(Given._fields[1:-1], columns, strict=True):
         if len(column) != len(sets):
             raise ValueError(
                 f"The list of {name} for validation has {len(column)} entries, but eval_set has "

@@ -69,7 +69,7 @@ def cv(
     check_values(estimator, has_eval_set=True)
     if any(isinstance(each, Checkpoint) for each in estimator.callbacks or ()):
         raise ValueError("A Checkpoint has no effect in cv. Leave it out.")
-    given = Given(y, sample_weight, exposure, base_margin, qid)
+    given = Given(y, sample_weight, exposure, base_margin, qid, groups)
     with prepared_job(estimator, X, given, [], holds_out=True) as (job, as_state):
         device, settings, splits = job.device, job.settings, _splits(job, cv, groups)
         jobs = [fold_job(job, device.put(a), device.put(b), "test") for a, b in splits]

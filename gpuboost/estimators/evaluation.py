@@ -12,6 +12,7 @@ from ..backend import choose_device
 from ..data.dataset import Dataset, bins_of, open_rows, role_names
 from ..data.examples import Examples, Given
 from ..data.roles import in_order
+from ..data.sums import sum_pairs
 from ..data.tables import Table
 from ..data.targets import read_column, read_numbers
 from ..data.weights import read_weights
@@ -62,6 +63,16 @@ def final_scores(estimator: GPUBoostEstimator, X: Any, given: Given) -> Iterator
         yield scores
 
 
+def _coverage(scores: Scores) -> float:
+    """The share of rows between the outer quantiles, by weight."""
+    rows, order = scores.examples, np.argsort(scores.objective.quantiles).tolist()
+    low, high = scores.rows.scores[order[0]], scores.rows.scores[order[-1]]
+    weights = rows.weights_or_ones(scores.device)
+    inside = weights * ((low <= rows.targets) & (rows.targets <= high))
+    [(covered, total)] = sum_pairs(scores.device, inside, weights)
+    return covered / total
+
+
 def measure(scores: Scores) -> dict[str, float]:
     """The loss's own metric and its task's usual ones, less those that the rows cannot give."""
     objective = scores.objective
@@ -71,6 +82,8 @@ def measure(scores: Scores) -> dict[str, float]:
         meter = metric.attach(scores, scores.examples.weights)
         with suppress(ValueError):  # an area under a curve, for rows of one class
             found[name] = meter()
+    if len(objective.quantiles) > 1:
+        found["coverage"] = _coverage(scores)
     return {name: value for name, value in found.items() if not math.isnan(value)}
 
 

@@ -12,6 +12,7 @@ from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows, role_names, training_bins
 from ..data.examples import Examples, Given
 from ..data.stages import Lesson
+from ..data.subjects import find_subjects, read_groups
 from ..data.tables import Table
 from ..data.unseen import warn_of_unseen
 from ..data.weights import read_weights
@@ -122,6 +123,16 @@ def _read_validation(
     return rows
 
 
+def _subjects(parameters: Parameters, given: Given, rows: Examples, device: Device) -> Array | None:
+    """Untold, they are looked for only by a fit that chooses its own rounds."""
+    if given.groups is not None:
+        return read_groups(given.groups, rows.numbering, rows.cells.n_rows, device)
+    looks = (
+        parameters.n_estimators is None and parameters.holdout == "auto" and rows.queries is None
+    )
+    return find_subjects(rows, device) if looks else None
+
+
 def _facts(rows: Examples, objective: Objective, schema: Schema, device: Device) -> Facts:
     @cache
     def mean_hessian() -> float:
@@ -186,6 +197,7 @@ def prepared_job(
         earlier = initial.model.schema if initial else None
         schema, cells, codes, by_column = training_bins(table, lesson, earlier, device)
         observed = Examples(cells, codes, table.numbering(device), *fields, by_column=by_column)
+        observed = observed._replace(subjects=_subjects(estimator, given, observed, device))
         training, validation = observed.for_training(device), {}
         for index, values in enumerate(sets):
             try:
@@ -205,7 +217,7 @@ def prepared_job(
         def as_state(outcome: Outcome) -> Fitted:
             outcome = outcome._replace(model=outcome.model.without_unused_levels())
             return Fitted(
-                *outcome,
+                *outcome[:4],
                 objective.classes,
                 device.name,
                 chosen,
@@ -216,6 +228,7 @@ def prepared_job(
                 has_custom_loss=bool(objective.custom),
                 loss_settings=objective.settings,
                 higher_is_better=higher_is_better,
+                shifts=outcome.shifts,
             ).with_names(names)
 
         job = Job(

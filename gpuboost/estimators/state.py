@@ -55,6 +55,7 @@ _OPTIONAL_SHAPE = {
     "loss_settings": Keyed(REAL),
     "higher_is_better": OrNull(BOOLEAN),
     "loss_trace": [REAL],
+    "shifts": [REAL],
 }
 _LABEL_TYPE = re.compile(r"[SU]|\|O|\|[biu]1|[<>]([iuf][248]|[mM]8(\[\w+\])?)")
 MOST_LABEL_CHARACTERS = 1 << 24  # NumPy pads every label to the longest
@@ -81,10 +82,11 @@ class Fitted(NamedTuple):
     loss_settings: Mapping[str, float] = {}  # such as Tweedie's power
     higher_is_better: bool | None = None  # in the last metric of the history
     loss_trace: tuple[float, ...] = ()  # in a checkpoint, of what a custom loss computes
+    shifts: tuple[float, ...] = ()  # in a checkpoint; see `Outcome`
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome(*self[:4])
+        return Outcome(*self[:4], self.shifts)
 
     @property
     def objective(self) -> Objective:
@@ -244,6 +246,9 @@ def from_contents(contents: Contents) -> Fitted:
     names = optional.get("target_names", ())
     one_each = len(set(names)) == len(names) == model.n_outputs
     require(one_each or not names, "its target names do not suit its outputs")
+    require(
+        len(optional.get("shifts", ())) in (0, len(model.quantiles)), "its shifts are miscounted"
+    )
     _check_parameters(details["parameters"], details["defaults"])
     classes = None if details["classes"] is None else _read_classes(details["classes"])
     _check_outputs(model, classes)

@@ -7,6 +7,8 @@ from functools import partial, reduce
 from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from ..backend import Array
 from ..data.sums import PairSums, sum_pairs
 from ..data.targets import refuse
@@ -84,6 +86,27 @@ def _rmsle(scores: Scores, weights: Array | None) -> Meter:
     targets = scores.rows.targets
     refuse(targets <= -1, targets, "y", "The metric rmsle needs targets above -1.")
     return mean_of(metrics.squared_log_error, math.sqrt).attach(scores, weights)
+
+
+def _relative_rmse(scores: Scores, weights: Array | None) -> Meter:
+    """Each output's errors are in units of its targets' standard deviation."""
+    device, xp, rows = scores.device, scores.device.xp, scores.rows
+    deviations = []
+    for values in rows.targets if rows.targets.ndim == 2 else [rows.targets]:
+        sizes = xp.where(xp.isnan(values), 0.0, 1.0 if weights is None else weights)
+        [(total, size)] = sum_pairs(device, xp.nan_to_num(values) * sizes, sizes)
+        gaps = xp.nan_to_num(values - total / (size or 1.0))
+        [(squares, _)] = sum_pairs(device, gaps * gaps * sizes, sizes)
+        deviations.append(math.sqrt(squares / (size or 1.0)) or 1.0)
+    twin, units = scores.frozen(), device.put(np.array(deviations)[:, None])
+    twin.rows = twin.rows._replace(targets=(rows.targets / units).reshape(rows.targets.shape))
+    meter = mean_of(metrics.squared_error, math.sqrt).attach(twin, weights)
+
+    def read() -> float:
+        twin.rows.scores[...] = rows.scores / units
+        return meter()
+
+    return read
 
 
 def _ndcg(cutoff: int) -> Metric:
@@ -228,6 +251,7 @@ FOR_LABELS = _named(
 )
 FOR_QUANTITIES = _named(
     ("rmse", mean_of(metrics.squared_error, math.sqrt)),
+    ("relative_rmse", Metric(_relative_rmse)),
     ("squared_error", mean_of(metrics.squared_error)),
     ("mae absolute_error", mean_of(metrics.absolute_error)),
     ("mape", mean_of(metrics.relative_error)),

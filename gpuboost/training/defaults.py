@@ -25,12 +25,12 @@ _PLAIN: Defaults = {
 }
 
 
-def plan_folds(settings: Settings, n_rows: int) -> tuple[int, float]:
-    """How many parts to hold out in turn, and the share of the rows in each."""
+def plan_folds(settings: Settings, n_rows: int, n_units: int) -> tuple[int, float]:
+    """How many parts to hold out in turn, and the share of the rows in each. Units stay whole."""
     if settings.validation_fraction is not None:
         return 1, settings.validation_fraction
     share = min(max(HELD_OUT_ROWS / n_rows, 0.1), 0.2)
-    return min(max(round(HELD_OUT_ROWS / (share * n_rows)), 1), 5), share
+    return min(max(round(HELD_OUT_ROWS / (share * n_units)), 1), 5, n_units), share
 
 
 def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaults:

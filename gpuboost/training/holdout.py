@@ -1,17 +1,22 @@
-"""Holding out rows, or whole queries, to choose the number of rounds."""
+"""Holding out rows, or whole subjects or queries, to choose the number of rounds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from ..backend import Array
 from ..data.cutting import shuffled_rows
-from ..data.numbering import Numbering
+from ..data.sums import sum_pairs
+from ..data.weights import class_totals
 from ..kernels.formulas.random import HOLDOUT
 from ..kernels.peers import SUM
 from .defaults import plan_folds
 from .job import Job
 
 FEWEST_UNITS = 10
-MOST_ROWS_TO_STRATIFY = 1 << 20  # above this, chance alone spreads the classes well enough
+MOST_UNITS_TO_STRATIFY = 1 << 20  # above this, chance alone spreads the classes well enough
+MOST_OUTLIERS, OUTLIER_GAP = 100, 5
 
 
 def fold_job(job: Job, training: Array, held_out: Array, name: str) -> Job:
@@ -19,48 +24,94 @@ def fold_job(job: Job, training: Array, held_out: Array, name: str) -> Job:
     return replace(job, training=job.training.take(training, job.device), validation=validation)
 
 
-def _spread_places(job: Job, rows: Array, numbering: Numbering, n_units: int) -> Array:
-    """A shuffled place for every unit, class by class."""
+def _outliers(job: Job, rows: Array) -> Array:
+    """Of these rows, the few whose target is many times further from the mean than any other's."""
+    device, xp = job.device, job.device.xp
+    found = xp.zeros(len(rows), "bool")
+    targets = job.training.targets
+    for values in targets[:, rows] if targets.ndim == 2 else [targets[rows]]:
+        [(total, n_rows)] = sum_pairs(
+            device, xp.nan_to_num(values), xp.where(xp.isnan(values), 0.0, 1.0)
+        )
+        gaps = xp.nan_to_num(abs(values - total / max(n_rows, 1)))
+        size = min(int(n_rows) // 200 + 2, MOST_OUTLIERS)
+        top = np.sort(np.concatenate(device.peers.gather(device.get(xp.sort(gaps)[-size:]))))[
+            -size:
+        ]
+        if len(steps := np.flatnonzero(top[1:] > OUTLIER_GAP * top[:-1])) and n_rows >= 50:
+            found |= gaps > float(top[steps[0]])
+    return found
+
+
+def _units(job: Job, rows: Array) -> tuple[Array | None, int]:
+    """What is held out whole, numbered for each of these rows; None if they are those numbers."""
+    device, xp, training = job.device, job.device.xp, job.training
+    keys = training.queries if training.subjects is None else training.subjects
+    if keys is None:
+        numbering = training.numbering.subset(rows, device)
+        return numbering.numbers, numbering.total
+    distinct = xp.unique(keys[rows])
+    if device.peers.size > 1:
+        distinct = device.put(np.unique(np.concatenate(device.peers.gather(device.get(distinct)))))
+    return xp.searchsorted(distinct, keys[rows]), len(distinct)
+
+
+def _spread_places(job: Job, rows: Array, units: Array | None, n_units: int) -> Array:
+    """A shuffled place for every unit, class by class. A unit's class is its rows' mean one."""
     device, xp = job.device, job.device.xp
     order = shuffled_rows(device, n_units, n_units, job.seed, HOLDOUT)
     if job.objective.one_class_each:
-        classes = job.training.targets[rows].astype("int64")
-        if numbering.numbers is not None:
-            own, classes = classes, xp.zeros(n_units, "int64")
-            classes[numbering.numbers] = own
-            device.peers.combine(classes, SUM)
-        order = xp.argsort(classes * n_units + order)
+        classes = job.training.targets[rows]
+        if units is not None:
+            sums = (
+                xp.stack([xp.bincount(units, w, n_units) for w in (classes, None)])
+                if len(rows)
+                else xp.zeros((2, n_units))
+            )
+            sums = sums.astype("int64")
+            device.peers.combine(sums, SUM)
+            classes = (2 * sums[0] + sums[1]) // (2 * sums[1])
+        order = xp.argsort(classes.astype("int64") * n_units + order)
     place = xp.empty(n_units, "int64")
     place[order] = xp.arange(n_units)
     return place
 
 
+def _folds(job: Job, rows: Array, n_rows: int) -> Iterator[Array]:
+    """For each part, which of these rows it holds."""
+    (units, n_units), device = _units(job, rows), job.device
+    if n_rows < FEWEST_UNITS or n_units < (FEWEST_UNITS if job.training.subjects is None else 2):
+        return
+    n_folds, share = plan_folds(job.settings, n_rows, n_units)
+    size = min(max(round(share * n_units), 1), n_units - 1)
+    if job.settings.holdout == "last":
+        yield (device.xp.arange(n_units) if units is None else units) >= n_units - size
+        return
+    if n_units > MOST_UNITS_TO_STRATIFY:
+        phase = shuffled_rows(device, len(rows), n_units, job.seed, HOLDOUT, units)
+    else:
+        place = _spread_places(job, rows, units, n_units)
+        phase = (place if units is None else place[units]) * size % n_units
+    for fold in range(n_folds):  # each stretch of `size` phases holds `size` units
+        yield (phase >= fold * size) & (phase < (fold + 1) * size)
+
+
 def trial_jobs(job: Job) -> list[Job]:
     """Jobs that each hold out another part of the rows that have weight; none if they are few."""
     device, xp, training = job.device, job.device.xp, job.training
-    weights, queries = training.weights, training.queries
+    weights, trials = training.weights, []
     rows = xp.arange(training.cells.n_rows) if weights is None else xp.flatnonzero(weights)
-    numbering = training.numbering.subset(rows, device)
-    n_units, units = numbering.total, numbering.numbers
-    if queries is not None:
-        units = xp.searchsorted(xp.unique(queries[rows]), queries[rows])
-        n_units = int(units.max()) + 1
-    if n_units < FEWEST_UNITS:
-        return []
-    n_folds, share = plan_folds(job.settings, numbering.total)
-    size = min(max(round(share * n_units), 1), n_units - 1)
-    if n_units > MOST_ROWS_TO_STRATIFY:
-        phase = shuffled_rows(device, len(rows), n_units, job.seed, HOLDOUT, units)
-    else:
-        place = _spread_places(job, rows, numbering, n_units)
-        phase = (place if units is None else place[units]) * size % n_units
-    # Each stretch of `size` phases holds `size` units.
-    folds = ((phase >= fold * size) & (phase < (fold + 1) * size) for fold in range(n_folds))
-    if weights is not None:  # a row that outweighs a whole part would choose the rounds alone
-        is_light = weights[rows] <= max(share * numbering.total, FEWEST_UNITS)
-        folds = (held & is_light for held in folds)
-    return [
-        fold_job(job, rows[~held], rows[held], "holdout")
-        for held in folds
-        if device.peers.total(held.sum())
-    ]
+    if job.objective.minds_outliers:
+        rows = rows[~_outliers(job, rows)]
+    n_rows = device.peers.total(len(rows))
+    for held in _folds(job, rows, n_rows):
+        if weights is not None:  # a row that outweighs a whole part would choose the rounds alone
+            share = plan_folds(job.settings, n_rows, n_rows)[1]
+            held &= weights[rows] <= max(share * n_rows, FEWEST_UNITS)
+        if job.objective.one_class_each:  # and so would one of a class that the rest lack
+            classes, n_classes = training.targets[rows], job.objective.n_predicted
+            is_known = class_totals(classes, xp.where(held, 0.0, 1.0), n_classes, device) > 0
+            held &= device.put(is_known)[classes.astype("int64")]
+        if device.peers.total(held.sum()):
+            trials.append(fold_job(job, rows[~held], rows[held], "holdout"))
+    return trials

@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     history: History
     samples: list[RowSample]  # one for each fit that added rounds
     planned: int | None = None  # the number of rounds chosen on held-out rows, once it is known
+    shifts: tuple[float, ...] = ()  # that those rows gave the quantiles, added when it is finished
 
 
 @dataclass(frozen=True)

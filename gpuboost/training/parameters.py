@@ -214,6 +214,11 @@ class Parameters(_Advising):
         _or_none(_OPEN_FRACTION),
         "The share of rows held out to choose the number of rounds.",
     )
+    holdout: str = _parameter(
+        "auto",
+        _one_of("auto", "random", "last"),
+        "Which rows choose the rounds: random ones with copies kept together, any, or the last.",
+    )
     oob_score: bool = _parameter(
         False, _FLAG, "Record each round's improvement on the rows that its sample left out."
     )

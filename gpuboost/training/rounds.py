@@ -2,9 +2,12 @@
 
 import copy
 import math
+import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..objectives.metrics import choose_metrics
+from .calibration import quantile_shifts
 from .defaults import MOST_ROUNDS, ROUNDS_WITHOUT_HOLDOUT
 from .holdout import trial_jobs
 from .job import History, Job, Outcome
@@ -27,6 +30,7 @@ class Plan(NamedTuple):
     is_trial: bool = False
     resumed: Outcome | None = None  # a checkpoint of this same run
     trial_history: History | None = None
+    shifts: tuple[float, ...] = ()
 
 
 class Rounds(NamedTuple):
@@ -40,7 +44,8 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Rounds:
     job, settings = jobs[0], jobs[0].settings
     objective, request = job.objective, settings.eval_metric
     if request is None and plan.patience:
-        request = list(dict.fromkeys([objective.metric, objective.own_metric]))
+        own = objective.trial_metric if plan.is_trial else objective.own_metric
+        request = list(dict.fromkeys([objective.metric, own]))
     metrics = choose_metrics(request, objective)
     first_round = job.initial.model.n_rounds if job.initial else 0
     # An error rate or AUC can stay flat for long while a slow fit improves.
@@ -61,7 +66,9 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Rounds:
 
     def outcome(n_rounds: int) -> Outcome:
         so_far = sessions[0].outcome(n_rounds, copy.deepcopy(monitor.history))
-        return so_far._replace(planned=plan.end_round if plan.trial_history else None)
+        return so_far._replace(
+            planned=plan.end_round if plan.trial_history else None, shifts=plan.shifts
+        )
 
     snapshot = (lambda: job.as_estimator(outcome(monitor.n_done))) if len(jobs) == 1 else None
     title = f"{'Choosing rounds' if plan.is_trial else 'Training'} on {job.device.name}"
@@ -84,22 +91,44 @@ def run_rounds(jobs: list[Job], plan: Plan) -> Rounds:
     return run
 
 
+def _warn_at_the_cap(monitor: Monitor, cap: int) -> None:
+    if monitor.n_done == cap and not monitor.is_out_of_patience:
+        warnings.warn(
+            f"The score was still improving at the cap of {MOST_ROUNDS:,} rounds. If rows of one "
+            "subject, such as a customer, are among both the training and the held-out rows, that "
+            "score is too good: pass their groups. If not, raise learning_rate or set n_estimators.",
+            stacklevel=2,
+        )
+
+
 def _train_on_all(job: Job, plan: Plan) -> Outcome:
     [session], monitor, _ = run_rounds([job], plan)
     outcome = session.outcome(monitor.n_kept, monitor.history)
     del session
-    return outcome._replace(model=with_totals_corrected(job, outcome.model))
+    if job.settings.n_estimators is None and job.validation:
+        _warn_at_the_cap(monitor, plan.end_round)
+    model = with_totals_corrected(job, outcome.model)
+    return outcome._replace(
+        model=replace(model, start=model.start + plan.shifts) if plan.shifts else model
+    )
 
 
 def _choose_rounds(job: Job, resumed: Outcome | None) -> Plan:
     if resumed and resumed.planned:
-        return Plan(resumed.planned, resumed=resumed, trial_history=resumed.history)
+        return Plan(
+            resumed.planned, resumed=resumed, trial_history=resumed.history, shifts=resumed.shifts
+        )
     trials = trial_jobs(job)
     if not trials:
         return Plan(ROUNDS_WITHOUT_HOLDOUT, resumed=resumed)
-    monitor = run_rounds(trials, Plan(MOST_ROUNDS, job.settings.patience, True, resumed)).monitor
+    sessions, monitor, _ = run_rounds(
+        trials, Plan(MOST_ROUNDS, job.settings.patience, True, resumed)
+    )
     monitor.history.pop(OUT_OF_BAG[0], None)  # the fit on all rows records its own
-    return Plan(monitor.n_kept, trial_history=monitor.history)
+    _warn_at_the_cap(monitor, MOST_ROUNDS)
+    models = (session.outcome(monitor.n_kept, {}).model for session in sessions)
+    shifts = quantile_shifts(trials, list(models)) if job.objective.quantiles else ()
+    return Plan(monitor.n_kept, trial_history=monitor.history, shifts=shifts)
 
 
 def train(job: Job, resumed: Outcome | None) -> Outcome:

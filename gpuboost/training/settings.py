@@ -38,6 +38,7 @@ class Settings:
     eval_metric: Metrics | None
     early_stopping_rounds: int | None
     validation_fraction: float | None
+    holdout: str
     oob_score: bool
     callbacks: Sequence[Callable[..., object]] | None
     verbose: int

@@ -2,7 +2,7 @@
 
 A level's statistic is the shrunk mean residual of its rows at the starting score, so an unseen
 level's 0 is neutral under any loss. A training row gets the statistic of the other folds, and
-so never sees its own target.
+so never sees its own target, or those of its subject. For rows in time order, folds are blocks.
 """
 
 import numpy as np
@@ -36,6 +36,7 @@ def learn_statistics(
     start: np.ndarray,
     max_bin: int,
     seed: int,
+    is_in_time_order: bool,
 ) -> tuple[Statistics, Examples]:
     """The statistics for new rows, and the training rows with their own added."""
     if not training.codes:
@@ -47,7 +48,10 @@ def learn_statistics(
     scores, clock = Scores(device, training, objective, start), xp.zeros(CLOCK_SIZE, "int64")
     scores.prepare()
     pairs = scores.empty_pairs()
-    groups = xp.empty(n_rows, "int32")
+    groups, (total, numbers) = xp.empty(n_rows, "int32"), training.numbering
+    if is_in_time_order:
+        blocks = (xp.arange(n_rows) if numbers is None else numbers) * N_FOLDS // total
+    numbers = numbers if training.subjects is None else training.subjects
 
     tables: list[np.ndarray] = []
     cuts: list[Cuts] = []
@@ -57,9 +61,10 @@ def learn_statistics(
             clock[OUTPUT] = current = output
             scores.find_gradients(Loss(scores.rows, training.weights, False, clock), pairs)
         n_groups = n_codes * GROUPS_PER_LEVEL
-        device.over_items(
-            assign_groups, n_rows, codes, n_rows, training.numbering.numbers, seed, groups
-        )
+        if is_in_time_order:
+            groups[...] = codes * GROUPS_PER_LEVEL + blocks
+        else:
+            device.over_items(assign_groups, n_rows, codes, n_rows, numbers, seed, groups)
         sums = PairSums(device, pairs.first, pairs.second, groups, n_groups)
         sums.launch()
         values = xp.empty(n_groups)

@@ -31,11 +31,11 @@ def _labelled_rows(given: ModelArguments) -> Iterator[tuple[Estimator, Table, Gi
 
 def run_evaluate(given: ModelArguments) -> dict[str, float]:
     with _labelled_rows(given) as (model, table, values):
-        return evaluate(model, table, **values._asdict())
+        return evaluate(model, table, **values.present)
 
 
 def run_report(given: ModelArguments, path: Path) -> None:
     from ...plots import write_report
 
     with _labelled_rows(given) as (model, table, values):
-        write_report(model, table, path=path, **values._asdict())
+        write_report(model, table, path=path, **values.present)

@@ -39,7 +39,7 @@ class _Answers:
         self._outputs = self._labels.cast(pyarrow.string()).to_pylist()
 
     def columns(self, X: Any, given: Given) -> Batch:
-        offsets = {name: values for name, values in given._asdict().items() if values is not None}
+        offsets = given.present
         if not isinstance(self._model, GPUBoostClassifier):
             rates = {"exposure": 1} if self._model._state.has_exposure else {}
             return self._by_output("prediction", self._model.predict(X, **rates | offsets))

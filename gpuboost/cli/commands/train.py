@@ -76,7 +76,7 @@ def _validation_set(
     **options: Any,
 ) -> Dataset:
     source = layout.open(title, given, training.schema, layout.roles.target)
-    roles = layout.roles.found_in(source, bool(layout.roles.group))
+    roles = layout.roles._replace(holdout_groups=()).found_in(source, bool(layout.roles.group))
     plan = model_plan(source, roles, (), training.schema, labels)
     with in_users_words(roles, source.title), file_rows(source, plan) as (table, values, _):
         return Dataset(table, **values._asdict(), reference=training, **options)
@@ -240,7 +240,7 @@ def run_train(given: TrainArguments) -> dict[str, object]:
     roles = plan.roles
     others = [open_source(given.validation, source.names, options)] if given.validation else []
     for other in others:
-        other.find([*plan.features, *roles.names], "which training has")
+        other.find([*plan.features, *roles._replace(holdout_groups=()).names], "which training has")
     _check_outputs(given, [source, *others])
     if given.scheduler:
         return _train_on_cluster(given.scheduler, given, parameters, [source, *others], plan, task)

@@ -66,6 +66,7 @@ class Objective:
     takes_exposure: ClassVar[bool] = False
     takes_queries: ClassVar[bool] = False
     keeps_totals: ClassVar[bool] = False  # a last constant makes training's totals agree
+    minds_outliers: ClassVar[bool] = False  # one could decide the held-out score alone
 
     gives_means: ClassVar[bool] = True  # of the targets, so that plots can compare the two
     output_noun: ClassVar[str] = "output"
@@ -152,6 +153,11 @@ class Objective:
     def own_metric(self) -> str:
         """The one that training lowers."""
         return CUSTOM_LOSS if self.custom else self.metric
+
+    @property
+    def trial_metric(self) -> str:
+        """The one that chooses the number of rounds on held-out rows."""
+        return self.own_metric
 
     def launch_preparation(self, scores: Scores) -> None:
         """Compute what all of a round's trees share."""

@@ -85,7 +85,10 @@ class BinaryLogLoss(_Classes):
         return (n_columns, n_classes) == (1, 2)
 
     def tuned_defaults(self, facts: Facts, rate: float, multi_strategy: str | None) -> Defaults:
-        return {} if self.custom else {"max_delta_step": 1.0}
+        """Where one class is rare, a hessian of 1 would take hundreds of rows."""
+        if self.custom:
+            return {}
+        return {"max_delta_step": 1.0, "min_child_weight": min(20 * facts.mean_hessian(), 1.0)}
 
 
 class Exponential(BinaryLogLoss):

@@ -15,7 +15,11 @@ from .base import Objective
 class SquaredError(Objective):
     name, aliases = "squared_error", ("squared_error", "reg:squarederror")
     formula = losses.squared_error_derivatives
-    metric = "rmse"
+    metric, minds_outliers = "rmse", True
+
+    @property
+    def trial_metric(self) -> str:
+        return "relative_rmse" if self.n_outputs > 1 and not self.custom else self.own_metric
 
     @property
     def derivatives(self) -> Function:
