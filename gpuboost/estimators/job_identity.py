@@ -95,7 +95,7 @@ def _add_array(digest: "hashlib._Hash", values: Array, device: Device) -> None:
 def _arrays(rows: Examples) -> list[Array | None]:
     cells, sparsity = rows.cells, rows.cells.sparsity
     bins = [cells.values, sparsity.row_end] if sparsity else [cells.values[:, : cells.n_columns]]
-    fields = rows.targets, rows.weights, rows.exposure, rows.margin, rows.queries
+    fields = rows.targets, rows.weights, rows.exposure, rows.margin, rows.queries, rows.subjects
     return [*bins, *(codes for codes, _ in rows.codes), *fields]
 
 

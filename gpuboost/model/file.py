@@ -18,6 +18,7 @@ from ..kernels.files import write_atomically
 from ..kernels.layout import RULE_WORDS
 from .forest import Forest
 from .model import Model
+from .schema import OF_COLUMN, OF_HALF
 from .schema_file import SCHEMA_SHAPE, describe_schema, read_schema
 from .shapes import ANYTHING, COUNT, DEEPEST, REAL, STRING, check_shape, is_shallow
 from .validation import Damage, check_forest, checked_cuts, require
@@ -165,7 +166,9 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     schema, statistics = read_schema(header["schema"], cuts, arrays["statistics"])
     start, width = arrays["start"], header["width"]
     require(len(start) > 0 and width in (1, len(start)), "its leaves do not suit its outputs")
-    require(max(statistics.outputs, default=0) < len(start), "a statistic is of no output")
+    for topic in statistics.outputs:
+        is_known = topic < len(start) or OF_HALF <= topic < OF_COLUMN + schema.n_columns
+        require(is_known, "a statistic is of no output")
     for name, row_size in ("sets", RULE_WORDS), ("value", width):
         require(len(arrays[name]) % row_size == 0, f"{name} ends in the middle of a node")
         arrays[name] = arrays[name].reshape(-1, row_size)

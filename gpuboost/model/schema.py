@@ -27,6 +27,11 @@ Item = TypeVar("Item")
 LAYOUTS = DENSE, SPARSE, SPARSE_WITH_NAN = "dense", "sparse", "sparse with NaN"
 
 
+# A statistic is of an output, by its number; or of a random half of the classes, or of a column,
+# by theirs plus one of these.
+OF_HALF, OF_COLUMN = 1000, 2000
+
+
 def positions_of(items: Iterable[object], labels: Sequence[Name], subject: str) -> list[int]:
     """Columns by name or, failing that, by position."""
     by_name, positions = {label: at for at, label in enumerate(labels)}, []

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from ..columns.base import Column
 from ..estimators.base import GPUBoostEstimator
 from ..inference.description import node_table
+from ..model.schema import OF_COLUMN, OF_HALF
 from .canvas import BLUE, GREY, ORANGE, check_count, check_index, open_axes
 from .contributions import largest
 from .labels import column_names, literal, number, output_names, score_name, shorten_all
@@ -57,6 +58,13 @@ class Placement:
         self.n_ends = 0
         self._place(0)
 
+    def _statistic(self, topic: int) -> str:
+        if topic >= OF_COLUMN:
+            return f"its usual {self._columns[topic - OF_COLUMN]}"
+        if topic >= OF_HALF:
+            return "statistic for half of the classes"
+        return f"statistic for {self._outputs[topic]}" if len(self._outputs) > 1 else "statistic"
+
     def _question(self, node: int) -> tuple[str, str, bool]:
         """The subject, what is asked of it, and whether "yes" leads to the left child."""
         position = self._model.sources[self._features[node]]
@@ -73,8 +81,7 @@ class Placement:
                 len(left) <= len(right),
             )
         if part and part.startswith("statistic"):
-            whose = self._outputs[int(part.split()[1])]
-            name += f" (statistic for {whose})" if len(self._outputs) > 1 else " (statistic)"
+            name += f" ({self._statistic(int(part.split()[1]))})"
         elif part:
             name += f" ({column.part_title(part)})"
         if threshold == math.inf:

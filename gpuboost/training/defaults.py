@@ -20,6 +20,7 @@ _PLAIN: Defaults = {
     "min_child_weight": 1.0,
     "reg_lambda": 1.0,
     "max_delta_step": 0.0,
+    "level_penalty": 0.0,
     "subsample": 1.0,
     "colsample_bynode": 1.0,
 }
@@ -37,7 +38,9 @@ def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaul
     """Slower and more random, which pays only when the number of rounds is free to grow."""
     n_rows = facts.n_rows
     rate = min(max(0.03 * math.sqrt(math.sqrt(n_rows / 10_000)), 0.02), 0.2)
-    chosen = objective.tuned_defaults(facts, rate, parameters.multi_strategy)
+    chosen = {"level_penalty": 0.6} | objective.tuned_defaults(
+        facts, rate, parameters.multi_strategy
+    )
     if n_rows >= FEWEST_ROWS_TO_SAMPLE:
         rows, columns = (
             (0.65, 0.3) if n_rows < 2000 else (0.8, 0.34) if n_rows < 12_000 else (0.9, 0.5)

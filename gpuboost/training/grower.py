@@ -16,6 +16,7 @@ from ..kernels.formulas.fixed_point import (
     MASS,
     ROWS_PER_SPARE_ENTRY,
     SPARE_ENTRIES,
+    SQUARES,
 )
 from ..kernels.formulas.gain import SCALED_SIZE
 from ..kernels.layout import (
@@ -40,6 +41,7 @@ from ..kernels.portable import (
     frontier,
     rounding,
     sampling,
+    sets,
     sparse,
     split,
 )
@@ -142,7 +144,7 @@ class Grower:
             room.empty(SCALED_SIZE, "float64"),
             room.splits(n_candidates),
             self.monotone,
-            room.order(self.clock),
+            room.order(self.clock, settings.level_penalty, self.largest),
             zeros,
         )
         grown = Shape(
@@ -194,6 +196,9 @@ class Grower:
             *(self.growth, (self.penalties, self._search.penalties)),
             cost=2,
         )
+        if self._search.order and self._search.order.penalty:
+            device.over_items(sets.sum_squares, sampler.size, self.growth, pairs.largest)
+            device.all_reduce(pairs.largest, SUM, slice(SQUARES, SPARE_ENTRIES))
         if columns.per_tree < columns.n_columns:
             device.over_items(sampling.sample_columns, columns.per_tree, columns, self._seed, clock)
         if self._gathers:

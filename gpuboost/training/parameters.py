@@ -160,6 +160,11 @@ class Parameters(_Advising):
         None, _or_none(_PENALTY), "The L2 penalty on leaf values."
     )
     gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
+    level_penalty: float | None = _parameter(
+        None,
+        _or_none(_PENALTY),
+        "Taken from a set split's gain for each level past two, in units of the gain of noise.",
+    )
     max_delta_step: float | None = _parameter(
         None, _or_none(_PENALTY), "The largest leaf value before shrinking. 0: no limit."
     )

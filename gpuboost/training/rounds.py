@@ -96,7 +96,7 @@ def _warn_at_the_cap(monitor: Monitor, cap: int) -> None:
         warnings.warn(
             f"The score was still improving at the cap of {MOST_ROUNDS:,} rounds. If rows of one "
             "subject, such as a customer, are among both the training and the held-out rows, that "
-            "score is too good: pass their groups. If not, raise learning_rate or set n_estimators.",
+            "score is too good: pass their groups. If not, raise learning_rate.",
             stacklevel=2,
         )
 

@@ -37,10 +37,7 @@ def _statistics(
     their folds' again. Otherwise they give new ones, since the old may hold their own targets.
     """
     seed = job.seed if before is None else before.samples[0].seed
-    in_blocks = job.settings.holdout == "last" and job.training.subjects is None
-    found, training = learn_statistics(
-        job.device, job.training, job.objective, start, job.settings.max_bin, seed, in_blocks
-    )
+    found, training = learn_statistics(job, start, seed)
     statistics = before.model.statistics.followed_by(found) if before else found
     n_fixed = job.training.cells.n_columns
     closed = slice(n_fixed, n_fixed + len(statistics.tables) - len(found.tables))

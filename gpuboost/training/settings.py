@@ -29,6 +29,7 @@ class Settings:
     reg_alpha: float
     reg_lambda: float
     gamma: float
+    level_penalty: float
     max_delta_step: float
     subsample: float
     sampling_method: str | Callable[[int, int], object]

@@ -128,7 +128,7 @@ class Workspace:
     def splits(self, size: int) -> Splits:
         return Splits(self.empty(size, "float64"), *self._integers(4, size))
 
-    def order(self, clock: Array) -> LevelOrder | None:
+    def order(self, clock: Array, penalty: float, largest: Array) -> LevelOrder | None:
         sets, n_bins, n_fresh = (
             self._features.sets,
             self._features.n_bins,
@@ -140,7 +140,7 @@ class Workspace:
         first[sets], size = np.cumsum(sizes) - sizes, int(sizes.sum())
         keys, ranks = self._integers(2, n_fresh * size)
         sums = self.empty(2 * n_fresh * size, "int64")
-        return LevelOrder(self._device.put(first), size, clock, keys, ranks, sums)
+        return LevelOrder(self._device.put(first), size, clock, keys, ranks, sums, penalty, largest)
 
     def queue(self, grown: Shape) -> Queue | None:
         """For leaf-wise growth, which writes its tree apart."""

@@ -18,8 +18,9 @@ MOST_EXTRA_BITS = 10
 ROWS_PER_SPARE_ENTRY = 64
 
 # A tree's `Pairs.largest` goes on with each value's total magnitude, in units of 2^-20 of the
-# largest; the total of the top 32 bits of its magnitudes; and the spare entries that it may use.
-MASS, LOGS, SPARE_ENTRIES, MAGNITUDES_SIZE = 2, 4, 6, 7
+# largest; the total of the top 32 bits of its magnitudes; that of its rounded gradients' squares;
+# and the spare entries that it may use.
+MASS, LOGS, SQUARES, SPARE_ENTRIES, MAGNITUDES_SIZE = 2, 4, 6, 7, 8
 MASS_BITS = 20
 
 LIMB_BITS = 29

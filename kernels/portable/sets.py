@@ -8,10 +8,11 @@ in the node, the unseen one among them, go with the heavier child.
 from typing import NamedTuple
 
 from ..formulas.elementary import ordered_bits
+from ..formulas.fixed_point import SQUARES, entry_gradient
 from ..formulas.work import column_bins
 from ..layout import N_SAMPLED_BY_ALL, RULE_WORDS, SET_RULE, Growth, Splits
 from ..scalars import Ints, float64, float_bits, int64
-from ..team import lane, n_lanes, sync_warp
+from ..team import Team, add_total, lane, my_items, n_lanes, sync_warp
 from .thresholds import Histogram, Stored, bin_at, take_bins
 
 SMOOTHING_ROWS = 10.0
@@ -27,6 +28,8 @@ class LevelOrder(NamedTuple):
     keys: Ints
     ranks: Ints
     sums: Ints  # the histogram in that order: two for each element
+    penalty: float  # for each level after the second, in units of the gain that noise has
+    largest: Ints  # the tree's, for its `SQUARES`
 
 
 def in_level_order(
@@ -53,6 +56,24 @@ def in_level_order(
     sync_warp()
     ordered = Histogram(order.sums, 2 * at, levels.n_bins + 1, levels.gradient, levels.hessian)
     return take_bins(ordered, False, Stored(2 * at, False), False)
+
+
+def sum_squares(team: Team, growth: Growth, largest: Ints) -> None:
+    """Of the root's gradients."""
+    total = 0
+    for index in my_items(team, growth.nodes.end[0]):
+        gradient = entry_gradient(growth.entries[index])
+        total += gradient * gradient
+    add_total(largest, SQUARES, total)
+
+
+def set_penalty(growth: Growth, order: LevelOrder, index: int, column: int) -> float:
+    """Putting levels in order finds some gain in each, even if they differ only by noise."""
+    at, n_levels = index * order.size + order.first[column], 0
+    for cell in range(column_bins(growth, None, column)[1]):
+        n_levels += int64(order.keys[at + cell] != ABSENT)
+    noise = float64(order.largest[SQUARES]) / float64(growth.nodes.hessian[0])
+    return order.penalty * noise * float64(n_levels - 2)
 
 
 def write_set_word(growth: Growth, order: LevelOrder, best: Splits, index: int, word: int) -> None:

@@ -19,7 +19,7 @@ from ..team import (
     warp_sum,
 )
 from .frontier import has_growing_children
-from .sets import LevelOrder, in_level_order
+from .sets import LevelOrder, in_level_order, set_penalty
 from .thresholds import (
     Cut,
     Histogram,
@@ -81,6 +81,22 @@ def _in_order(
     if order is None:
         return bins
     return in_level_order(bins, growth, order, index, column) if order.first[column] >= 0 else bins
+
+
+def _is_penalised(order: LevelOrder | None, column: int) -> bool:
+    if order is None:
+        return False
+    return order.first[column] >= 0 and order.penalty > 0.0
+
+
+def _less_penalty(
+    gain: float, growth: Growth, order: LevelOrder | None, index: int, column: int
+) -> float:
+    if order is None:
+        return gain
+    if gain > 0.0 and _is_penalised(order, column):
+        return max(gain - set_penalty(growth, order, index, column), 0.0)
+    return gain
 
 
 def _flag(growth: Growth, node: int, position: int, width: int) -> int:
@@ -179,7 +195,7 @@ def _search_column(
             # Missing values that training never saw here follow the heavier child.
             cut = Cut(cut.score, cut.rule & ~1, cut.left_gradient, cut.left_hessian)
         propose(search.candidates, place, search.sample.columns[position], cut)
-    return max(floor, cut.score)
+    return floor if _is_penalised(search.order, column) else max(floor, cut.score)
 
 
 def _find_gain(growth: Growth, search: Search, index: int, position: int) -> None:
@@ -191,7 +207,8 @@ def _find_gain(growth: Growth, search: Search, index: int, position: int) -> Non
         if score < 0.0:
             left = candidates.left_gradient[place], candidates.left_hessian[place]
             score = split_score(*left, *totals, penalties)
-        candidates.gain[place] = split_gain(score, *totals, penalties)
+        gain, column = split_gain(score, *totals, penalties), candidates.column[place]
+        candidates.gain[place] = _less_penalty(gain, growth, search.order, index, column)
 
 
 def _totals(growth: Growth, node: int) -> tuple[int, int]:

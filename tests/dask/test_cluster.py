@@ -378,3 +378,15 @@ def test_text_is_read_by_the_rows_of_all_workers(client):
     X = FRAME.assign(day=days)
     local, _ = both(client, LAYOUTS["three"], "GPUBoostRegressor", {"n_estimators": 3}, X=X, y=Y)
     assert [each.form for each in local._state.model.schema.readings.values()] == ["%m/%d/%Y"]
+
+
+@pytest.mark.parametrize("kind", ["groups", "copies", "last"])
+def test_held_out_subjects_and_quantiles_agree_across_workers(client, kind):
+    X, y = make_rows(500, 6, 0)
+    who = np.arange(1500) * 7 % 500
+    X = FRAME.assign(**{f"x{at}": X[who, at] for at in range(6)})
+    settings = {"objective": "quantile", "quantile_alpha": [0.2, 0.8], "validation_fraction": 0.3}
+    settings |= {"learning_rate": 1, "early_stopping_rounds": 1, "max_depth": 2}
+    settings["holdout"] = "last" if kind == "last" else "auto"
+    fields = {"groups": who} if kind == "groups" else {}
+    both(client, LAYOUTS["three"], "GPUBoostRegressor", settings, X=X, y=Y, **fields)

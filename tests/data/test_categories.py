@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -6,12 +7,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 from gpuboost import GPUBoostClassifier, GPUBoostRegressor
-from gpuboost.backend import choose_device
-from gpuboost.data.binning import bin_table
-from gpuboost.data.examples import Examples
-from gpuboost.data.survey import survey
-from gpuboost.data.tables import open_table
-from gpuboost.objectives.losses.quantities import SquaredError
+from gpuboost.data.examples import Given
+from gpuboost.estimators.preparation import prepared_job
 from gpuboost.training.statistics import SMOOTHING_ROWS, learn_statistics
 
 STUMP = {"n_estimators": 1, "learning_rate": 1, "reg_lambda": 0, "max_depth": 1}
@@ -108,15 +105,11 @@ def test_levels_of_noise_are_not_memorised():
 
 
 def learn(codes, y, weights, device):
-    table = open_table(named(codes))
-    with choose_device(device, None, 0, None) as place:
-        weights = place.put(weights)
-        schema = survey(table, weights, set(), 256, place)
-        rows = Examples(
-            *bin_table(table, schema, place), table.numbering(place), place.put(y), weights
-        )
-        statistics, rows = learn_statistics(place, rows, SquaredError(), np.zeros(1), 256, 0)
-        bins = place.get(rows.cells.values)[:, 1]
+    model = GPUBoostRegressor(n_estimators=1, device=device)
+    with prepared_job(model, named(codes), Given(y), []) as (job, _):
+        job = replace(job, training=job.training._replace(weights=job.device.put(weights)))
+        statistics, rows = learn_statistics(job, np.zeros(1), 0)
+        bins = job.device.get(rows.cells.values)[:, 1]
     return statistics.tables[0], statistics.cuts.upper_edges(np.zeros(len(y), int), bins)
 
 
