@@ -27,6 +27,7 @@ SWEPT = (
     "500000x28,rounds=10,leaves=255",
 )
 SANITIZER = "nvidia/*/bin/compute-sanitizer"
+FINISHED = "Every case has run."
 REHEARSED = "600x5,depth=3,rounds=2"
 
 
@@ -34,9 +35,11 @@ class Step(NamedTuple):
     title: str
     seconds: float
     command: list[str]
+    last_words: str = ""  # that it must print: a sanitizer may exit with 0 having run nothing
 
 
 def own_steps(pack, rehearses):
+    """A sanitizer starts nothing where there is no driver, so a rehearsal runs its cases bare."""
     python = [sys.executable, "-m", *["emulator"] * rehearses]
     small = [*python, "benchmarks.gpu.small_cases"]
     # A sanitizer that comes with the machine suits its driver best.
@@ -44,7 +47,15 @@ def own_steps(pack, rehearses):
         (str(path) for folder in (SITE, *sys.path) for path in Path(folder).glob(SANITIZER)),
         "compute-sanitizer",
     )
-    sanitize = [sanitizer, "--error-exitcode", "1", *["--require-cuda-init", "no"] * rehearses]
+    sanitized = [
+        [
+            *[sanitizer, "--error-exitcode", "1", "--tool", tool] * (not rehearses),
+            *small,
+            "--devices",
+            "cuda",
+        ]
+        for tool in ("memcheck", "racecheck")
+    ]
     tests = ["--continue-on-collection-errors", *(f"tests/{name}" for name in PARITY_TESTS)]
     pytest = [
         sys.executable,
@@ -65,8 +76,8 @@ def own_steps(pack, rehearses):
             "kernel-times", 85, [*python, "benchmarks.gpu.profile", *timed, "--counts", str(pack)]
         ),
         Step("sweep", 75, [*python, "benchmarks.gpu.sweep", *swept]),
-        Step("memcheck", 50, [*sanitize, "--tool", "memcheck", *small, "--devices", "cuda"]),
-        Step("racecheck", 70, [*sanitize, "--tool", "racecheck", *small, "--devices", "cuda"]),
+        Step("memcheck", 50, sanitized[0], FINISHED),
+        Step("racecheck", 70, sanitized[1], FINISHED),
     ]
 
 
@@ -105,7 +116,11 @@ def run_step(step, log, environment):
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         return f"stopped at its limit of {step.seconds:g} s"
-    return f"failed with status {status}" if status else "passed"
+    if status:
+        return f"failed with status {status}"
+    return (
+        "passed" if step.last_words in Path(log.name).read_text(errors="replace") else "ended early"
+    )
 
 
 def run_steps(steps, out):

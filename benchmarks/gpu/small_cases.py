@@ -12,6 +12,8 @@ from gpuboost.arrays import to_host
 from gpuboost.backend import open_gpu
 from gpuboost.data import cutting
 
+from .card import FINISHED
+
 
 def cases():
     rng = np.random.default_rng(0)
@@ -26,7 +28,7 @@ def cases():
     yield GPUBoostClassifier(eval_metric=["error", "logloss"], **leaf_wise), X, y > 0, {}
     yield GPUBoostClassifier(eval_metric=["merror", "mlogloss"]), X, np.digitize(y, [-1, 1]), {}
     levels = np.column_stack([X[:, 0], np.arange(300) % 5, np.arange(300) % 40])
-    yield GPUBoostRegressor(categorical_features=[1, 2]), levels, y, {}
+    yield GPUBoostRegressor(categorical_features=[1, 2], level_penalty=0.5), levels, y, {}
     yield GPUBoostRegressor(categorical_features=[1], colsample_bynode=0.7), levels, y, {}
     yield GPUBoostRegressor(), Dataset(X, device="cpu"), y, {}
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X * (abs(X) > 1)), y, {}
@@ -73,3 +75,4 @@ if __name__ == "__main__":
     parser.add_argument("--devices", nargs="+", default=["cpu", "cuda"])
     options = parser.parse_args()
     run(options.cases, options.devices)
+    print(FINISHED)

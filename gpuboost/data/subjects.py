@@ -3,6 +3,7 @@
 Each row's *subject* is the number of the first row that it belongs with, among those of all peers.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from .targets import read_labels
 
 SAMPLE_ROWS = 1 << 15
 MOST_COLUMNS = 64  # the most varied, which are searched
-N_TRIALS = 40
+N_TRIALS, MOST_CHECKS = 200, 16
+FEWEST_TWINS = 30
+TWINS_SPREAD = 0.15  # at most, of their targets, over that of any two rows
 REPEATED_SHARE = 0.1  # of the rows, that must repeat an earlier one
 CHANCE = 0.01  # at most, that a row would have a twin if the columns were independent
 FEWEST_SUBJECTS = 100  # fewer are more likely the cells of a table that new rows fall into too
@@ -54,46 +57,67 @@ def _keys(columns: list[Array]) -> Array:
     return keys
 
 
-def _twins(columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row that equals an earlier one in these columns, and that one."""
-    keys = _keys(columns)
-    order = np.argsort(keys, kind="stable")
-    at = np.flatnonzero(np.diff(keys[order]) == 0)
-    return order[at + 1], order[at]
+def _eighths(odds: float) -> int:
+    """Of a bit, as a whole number, so that every machine finds the same."""
+    top, bottom = odds.as_integer_ratio()
+    return (top**8 // bottom**8).bit_length() - 1
 
 
-def _steady_columns(sample: np.ndarray, n_rows: int) -> list[int]:
+def _twins(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row whose key an earlier one has, and the first that has it."""
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    rows = np.flatnonzero(firsts[places] != np.arange(len(keys)))
+    return rows, firsts[places[rows]]
+
+
+def _share_targets(
+    targets: np.ndarray, twins: tuple[np.ndarray, np.ndarray], are_classes: bool
+) -> bool:
+    """Only then can trees learn a row's noise from its twin."""
+
+    def spread(rows: np.ndarray, others: np.ndarray) -> float:
+        gaps = abs(targets[:, rows] - targets[:, others])
+        return math.fsum((gaps > 0 if are_classes else gaps).ravel().tolist())
+
+    strangers = np.random.RandomState(0).randint(targets.shape[1], size=len(twins[0]))
+    return spread(*twins) < TWINS_SPREAD * spread(twins[0], strangers)
+
+
+def _steady_columns(
+    sample: np.ndarray, targets: np.ndarray, are_classes: bool, n_rows: int
+) -> list[int]:
     """Columns in which many rows are equal that would not be by chance, most varied first.
 
     Random sets of columns are tried, each just varied enough that twins are rare by chance. The
     twins of a set that lies among a subject's steady columns show which the others are.
     """
     size = sample.shape[1]
-    counts = [np.unique(column, return_counts=True)[1].tolist() for column in sample]
-    # In whole eighths of a bit, so that sums are exact: how unlikely two rows are to be equal.
-    bits = np.array(
-        [((size * size) ** 8 // sum(c * c for c in own) ** 8).bit_length() - 1 for own in counts]
-    )
+    counts = (np.unique(column, return_counts=True)[1].tolist() for column in sample)
+    bits = np.array([_eighths(size * size / sum(count * count for count in own)) for own in counts])
     varied = [at for at in np.argsort(-bits, kind="stable")[:MOST_COLUMNS].tolist() if bits[at]]
-    wanted = max(REPEATED_SHARE * size * size / n_rows, 30)
-    for_trial, for_table = (
-        8 * int(x).bit_length() for x in (2 * size * size / wanted, n_rows / CHANCE)
-    )
-    best, most, rng = [], wanted, np.random.RandomState(0)
+    wanted = max(REPEATED_SHARE * size * size / n_rows, FEWEST_TWINS)
+    for_trial, for_table = _eighths(size * size / wanted), _eighths(n_rows / CHANCE)
+    best, most, n_checked, rng = [], wanted, 0, np.random.RandomState(0)
     for trial in range(N_TRIALS if bits[varied].sum() >= for_table else 0):
         tried = rng.permutation(varied).tolist() if trial else varied
         tried = tried[: 1 + np.searchsorted(bits[tried].cumsum(), for_trial)] if trial else tried
-        rows, earlier = _twins(list(sample[tried]))
-        if len(rows) < wanted:
+        keys = _keys([sample[at] for at in tried])
+        if np.count_nonzero(np.diff(np.sort(keys)) == 0) < wanted:
             continue
+        rows, earlier = _twins(keys)
         steady = [at for at in varied if np.mean(sample[at, rows] == sample[at, earlier]) > 0.75]
-        n_twins = len(_twins(list(sample[steady]))[0])
-        if bits[steady].sum() >= for_table and most <= n_twins <= size - FEWEST_SUBJECTS:
-            best, most = steady, n_twins
-    return best[: 1 + np.searchsorted(bits[best].cumsum(), 8 * 64)]
+        if bits[steady].sum() >= for_table:
+            twins = _twins(_keys([sample[at] for at in steady]))
+            if most <= len(twins[0]) <= size - FEWEST_SUBJECTS and _share_targets(
+                targets, twins, are_classes
+            ):
+                best, most = steady, len(twins[0])
+        if (n_checked := n_checked + 1) == MOST_CHECKS:
+            break
+    return best[: 1 + np.searchsorted(bits[best].cumsum(), _eighths(2.0**64))]
 
 
-def find_subjects(rows: Examples, device: Device) -> Array | None:
+def find_subjects(rows: Examples, are_classes: bool, device: Device) -> Array | None:
     """Untold, from the bins of a sample. None if the rows seem to have nothing in common."""
     cells, numbering, xp = rows.cells, rows.numbering, device.xp
     if cells.sparsity is None:
@@ -110,15 +134,16 @@ def find_subjects(rows: Examples, device: Device) -> Array | None:
     )
     step = max(len(columns) // (4 * MOST_COLUMNS), 1)
     columns = columns[::-step][::-1]
-    numbers = picked if numbering.numbers is None else numbering.numbers[picked]
     own = (
-        device.get(numbers),
+        device.get(picked if numbering.numbers is None else numbering.numbers[picked]),
         np.array([device.get(column[picked]) for column in columns], np.int32),
+        np.nan_to_num(np.atleast_2d(device.get(np.take(rows.targets, picked, axis=-1)))),
     )
-    numbers, sample = (
-        np.concatenate(part, axis=-1) for part in zip(*device.peers.gather(own), strict=True)
+    numbers, *parts = (
+        np.concatenate(each, -1) for each in zip(*device.peers.gather(own), strict=True)
     )
-    steady = _steady_columns(sample[:, np.argsort(numbers)], numbering.total)
+    sample, targets = (np.take(part, np.argsort(numbers), axis=1) for part in parts)
+    steady = _steady_columns(sample, targets, are_classes, numbering.total)
     if not steady:
         return None
     return first_rows(device.get(_keys([columns[at] for at in steady])), numbering, device)

@@ -56,7 +56,9 @@ def _jobs() -> Iterator[tuple[Any, Any, Any, dict[str, Any]]]:
         rules: dict[str, Any] = {"categorical_features": levels, "monotone_constraints": rising}
         yield GPUBoostRegressor(**shares, **rules), X.astype(np.float32), y, {}
     for levels in [1], [0, 1]:
-        yield GPUBoostClassifier(categorical_features=levels), X, y, {}
+        for strategy in "one_output_per_tree", "multi_output_tree":
+            model = GPUBoostClassifier(multi_strategy=strategy, level_penalty=0.5)
+            yield model.set_params(categorical_features=levels), X, y, {}
     yield GPUBoostRegressor(), scipy.sparse.csr_array(X), y, {}
 
 

@@ -11,6 +11,7 @@ from ..backend import Array, Device, choose_device
 from ..data import targets as reading
 from ..data.dataset import Dataset, bins_of, open_rows, role_names, training_bins
 from ..data.examples import Examples, Given
+from ..data.outliers import without_outliers
 from ..data.stages import Lesson
 from ..data.subjects import find_subjects, read_groups
 from ..data.tables import Table
@@ -123,14 +124,16 @@ def _read_validation(
     return rows
 
 
-def _subjects(parameters: Parameters, given: Given, rows: Examples, device: Device) -> Array | None:
+def _subjects(
+    parameters: Parameters, given: Given, rows: Examples, has_classes: bool, device: Device
+) -> Array | None:
     """Untold, they are looked for only by a fit that chooses its own rounds."""
     if given.groups is not None:
         return read_groups(given.groups, rows.numbering, rows.cells.n_rows, device)
     looks = (
         parameters.n_estimators is None and parameters.holdout == "auto" and rows.queries is None
     )
-    return find_subjects(rows, device) if looks else None
+    return find_subjects(rows, has_classes, device) if looks else None
 
 
 def _facts(rows: Examples, objective: Objective, schema: Schema, device: Device) -> Facts:
@@ -197,7 +200,11 @@ def prepared_job(
         earlier = initial.model.schema if initial else None
         schema, cells, codes, by_column = training_bins(table, lesson, earlier, device)
         observed = Examples(cells, codes, table.numbering(device), *fields, by_column=by_column)
-        observed = observed._replace(subjects=_subjects(estimator, given, observed, device))
+        subjects = _subjects(estimator, given, observed, objective.one_class_each, device)
+        observed = observed._replace(subjects=subjects)
+        is_plain = fields.margin is None and not (objective.custom or initial)
+        if estimator.n_estimators is None and objective.minds_outliers and is_plain:
+            observed = without_outliers(observed, device)
         training, validation = observed.for_training(device), {}
         for index, values in enumerate(sets):
             try:

@@ -38,7 +38,7 @@ def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaul
     """Slower and more random, which pays only when the number of rounds is free to grow."""
     n_rows = facts.n_rows
     rate = min(max(0.03 * math.sqrt(math.sqrt(n_rows / 10_000)), 0.02), 0.2)
-    chosen = {"level_penalty": 0.6} | objective.tuned_defaults(
+    chosen = {"level_penalty": 0.5} | objective.tuned_defaults(
         facts, rate, parameters.multi_strategy
     )
     if n_rows >= FEWEST_ROWS_TO_SAMPLE:

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..backend import Array
 from ..data.cutting import shuffled_rows
-from ..data.sums import sum_pairs
 from ..data.weights import class_totals
 from ..kernels.formulas.random import HOLDOUT
 from ..kernels.peers import SUM
@@ -16,31 +15,11 @@ from .job import Job
 
 FEWEST_UNITS = 10
 MOST_UNITS_TO_STRATIFY = 1 << 20  # above this, chance alone spreads the classes well enough
-MOST_OUTLIERS, OUTLIER_GAP = 100, 5
 
 
 def fold_job(job: Job, training: Array, held_out: Array, name: str) -> Job:
     validation = {name: job.observed.take(held_out, job.device)}
     return replace(job, training=job.training.take(training, job.device), validation=validation)
-
-
-def _outliers(job: Job, rows: Array) -> Array:
-    """Of these rows, the few whose target is many times further from the mean than any other's."""
-    device, xp = job.device, job.device.xp
-    found = xp.zeros(len(rows), "bool")
-    targets = job.training.targets
-    for values in targets[:, rows] if targets.ndim == 2 else [targets[rows]]:
-        [(total, n_rows)] = sum_pairs(
-            device, xp.nan_to_num(values), xp.where(xp.isnan(values), 0.0, 1.0)
-        )
-        gaps = xp.nan_to_num(abs(values - total / max(n_rows, 1)))
-        size = min(int(n_rows) // 200 + 2, MOST_OUTLIERS)
-        top = np.sort(np.concatenate(device.peers.gather(device.get(xp.sort(gaps)[-size:]))))[
-            -size:
-        ]
-        if len(steps := np.flatnonzero(top[1:] > OUTLIER_GAP * top[:-1])) and n_rows >= 50:
-            found |= gaps > float(top[steps[0]])
-    return found
 
 
 def _units(job: Job, rows: Array) -> tuple[Array | None, int]:
@@ -101,8 +80,6 @@ def trial_jobs(job: Job) -> list[Job]:
     device, xp, training = job.device, job.device.xp, job.training
     weights, trials = training.weights, []
     rows = xp.arange(training.cells.n_rows) if weights is None else xp.flatnonzero(weights)
-    if job.objective.minds_outliers:
-        rows = rows[~_outliers(job, rows)]
     n_rows = device.peers.total(len(rows))
     for held in _folds(job, rows, n_rows):
         if weights is not None:  # a row that outweighs a whole part would choose the rounds alone

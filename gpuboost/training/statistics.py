@@ -70,7 +70,7 @@ def _of_column(job: Job, position: int) -> Signal:
 
 def _usual_columns(job: Job, groups: list[Array]) -> list[int]:
     """Numeric columns that levels predict. Trees can then set a value beside its level's usual."""
-    device, schema, shares = job.device, job.schema, {}
+    device, schema, shares = job.device, job.schema, dict[int, float]()
     numeric = [at for at in range(schema.n_columns) if at not in schema.special]
     for at in [at for at in numeric if schema.cuts.counts[at] >= FEWEST_BINS][:COLUMNS_TRIED]:
         signal = _of_column(job, at)

@@ -382,11 +382,11 @@ def test_text_is_read_by_the_rows_of_all_workers(client):
 
 @pytest.mark.parametrize("kind", ["groups", "copies", "last"])
 def test_held_out_subjects_and_quantiles_agree_across_workers(client, kind):
-    X, y = make_rows(500, 6, 0)
+    X, _ = make_rows(500, 6, 0)
     who = np.arange(1500) * 7 % 500
     X = FRAME.assign(**{f"x{at}": X[who, at] for at in range(6)})
     settings = {"objective": "quantile", "quantile_alpha": [0.2, 0.8], "validation_fraction": 0.3}
     settings |= {"learning_rate": 1, "early_stopping_rounds": 1, "max_depth": 2}
     settings["holdout"] = "last" if kind == "last" else "auto"
     fields = {"groups": who} if kind == "groups" else {}
-    both(client, LAYOUTS["three"], "GPUBoostRegressor", settings, X=X, y=Y, **fields)
+    both(client, LAYOUTS["three"], "GPUBoostRegressor", settings, X=X, y=Y[who], **fields)

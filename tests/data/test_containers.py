@@ -4,10 +4,11 @@ import copy
 import datetime
 import decimal
 import pickle
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -16,6 +17,7 @@ from gpuboost.data import binning, survey
 from gpuboost.kernels.cpu import device as cpu_device
 from tests.support.tables import make_frame
 
+polars = partial(import_module, "polars")  # the tests for a card load without it
 FRAME, Y = make_frame(600)
 ARROW = pa.Table.from_pandas(FRAME)
 SMALL = {"n_estimators": 4, "max_depth": 4}
@@ -31,8 +33,8 @@ CONTAINERS = {
         }
     ),
     "odd index": lambda: FRAME.set_index(np.arange(600)[::-1] // 2),
-    "polars": lambda: pl.from_arrow(ARROW),
-    "polars categories": lambda: pl.from_arrow(ARROW).cast({"shop": pl.Categorical}),
+    "polars": lambda: polars().from_arrow(ARROW),
+    "polars categories": lambda: polars().from_arrow(ARROW).cast({"shop": polars().Categorical}),
     "arrow": lambda: ARROW,
     "arrow chunks": lambda: pa.concat_tables([ARROW[:7], ARROW[7:7], ARROW[7:]]),
     "record batch": lambda: ARROW.to_batches()[0],

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import xgboost
 from scipy.special import expit, xlogy
 from sklearn import metrics
 
@@ -19,6 +18,8 @@ def logistic(**changes):
 
 
 def test_it_predicts_as_xgboost_does():
+    import xgboost  # not above, so that the tests for a card load without it
+
     peer = xgboost.XGBRegressor(objective="reg:logistic", base_score=0.4, **SMALL)
     ours = logistic(base_score=0.4).fit(X, SHARES, WEIGHTS).predict(X)
     np.testing.assert_allclose(ours, peer.fit(X, SHARES, sample_weight=WEIGHTS).predict(X), 1e-4)

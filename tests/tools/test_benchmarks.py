@@ -21,12 +21,14 @@ def test_every_step_on_a_card_is_reported_as_it_ends(tmp_path):
         Step("bad", 30, [sys.executable, "-c", "raise SystemExit(3)"]),
         Step("slow", 2, [sys.executable, "-c", slow]),
         Step("absent", 30, ["no-such-sanitizer"]),
+        Step("mute", 30, [sys.executable, "-c", ""], "done"),
         Step("good", 30, [sys.executable, "-c", ""]),
     ]
     assert card.run_steps(steps, tmp_path) == 1
     summary = (tmp_path / "summary.txt").read_text()
     for line in "bad: failed with status 3", "slow: stopped", "absent: not run", "good: passed":
         assert line in summary
+    assert "mute: ended early" in summary
     assert (tmp_path / "slow.txt").read_text() == "so far\n"
     assert card.run_steps(steps[-1:], tmp_path) == 0
     assert sum(step.seconds for step in card.own_steps(tmp_path, False)) < 8 * 60

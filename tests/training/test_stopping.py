@@ -16,7 +16,6 @@ from gpuboost import (
     exp,
     load_model,
 )
-from gpuboost.plots import plot_learning_curves
 from tests.support.tables import make_rows
 
 X, Y = make_rows(900, 3)
@@ -124,6 +123,8 @@ def test_a_metric_stops_in_its_own_direction(estimator, y, metric, is_higher_bet
 
 
 def test_a_rankers_metric_has_its_direction_in_a_saved_plot(tmp_path):
+    from gpuboost.plots import plot_learning_curves  # the tests for a card load without it
+
     def agreement(y, scores):
         return np.corrcoef(y, scores)[0, 1]
 

@@ -49,12 +49,11 @@ def test_a_subjects_rows_are_held_out_together(kind, device):
     X, _, who = snapshots(np.random.default_rng(0), {"groups": 0, "near copies": 5}.get(kind, 12))
     X = scipy.sparse.csr_array(X) if kind == "sparse copies" else X
     given = {"groups": [f"person {n}" for n in who]} if kind == "groups" else {}
-    parts = held_out_parts(GPUBoostRegressor(device=device), X, np.arange(2000.0), **given)
-    assert sorted(np.concatenate(parts)) == list(range(2000))
-    assert all(len(part) == 4 * len(set(part % 500)) for part in parts)
-    if not given:
-        [part, *_] = held_out_parts(GPUBoostRegressor(holdout="random"), X, np.arange(2000.0))
-        assert len(part) < 2 * len(set(part % 500))
+    parts = held_out_parts(GPUBoostRegressor(device=device), X, 1.0 * who, **given)
+    assert sorted(np.concatenate(parts)) == sorted(who)
+    assert all(len(part) == 4 * len(set(part)) for part in parts)
+    [part, *_] = held_out_parts(GPUBoostRegressor(holdout="random"), X, 1.0 * who)
+    assert len(part) < 2 * len(set(part))
 
 
 def test_rows_that_repeat_by_chance_are_not_subjects():
@@ -118,12 +117,16 @@ def test_a_few_outliers_do_not_end_the_fit(outliers):
     truth = X[:, 0] + np.sin(2 * X[:, 1])
     y = truth[:2000] + 0.3 * rng.normal(size=2000)
     y[: len(outliers)] = outliers
-    model = GPUBoostRegressor().fit(X[:2000], y)
-    assert model.n_estimators_ > 100
-    assert (
-        max(map(abs, outliers)) > 1e3
-        or np.median(abs(model.predict(X[2000:]) - truth[2000:])) < 0.3
-    )
+    with pytest.warns(UserWarning, match="far beyond"):
+        model = GPUBoostRegressor().fit(X[:2000], y)
+    assert np.median(abs(model.predict(X[2000:]) - truth[2000:])) < 0.15
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_targets_that_share_a_cause_are_learnt():
+    X = np.c_[np.arange(500) % 50 == 0, np.random.default_rng(0).random(500)]
+    model = GPUBoostRegressor(learning_rate=0.3).fit(X, X @ [1000, 1])
+    assert model.predict([[1, 0.5]])[0] > 900
 
 
 def test_outputs_of_any_size_have_a_say_in_the_rounds():

@@ -33,6 +33,7 @@ class _LogLinked(Objective):
     def tuned_defaults(self, facts: Facts, rate: float, multi_strategy: str | None) -> Defaults:
         """Counts and amounts are noisy."""
         return {
+            "level_penalty": 0.0,  # a few large amounts would set it
             "max_depth": 5 if facts.n_rows < 200_000 else 6,
             "min_child_weight": 20 * facts.mean_hessian(),
             "reg_lambda": 100 * facts.mean_hessian(),

@@ -66,7 +66,7 @@ class Objective:
     takes_exposure: ClassVar[bool] = False
     takes_queries: ClassVar[bool] = False
     keeps_totals: ClassVar[bool] = False  # a last constant makes training's totals agree
-    minds_outliers: ClassVar[bool] = False  # one could decide the held-out score alone
+    minds_outliers: ClassVar[bool] = False  # one could decide the whole fit
 
     gives_means: ClassVar[bool] = True  # of the targets, so that plots can compare the two
     output_noun: ClassVar[str] = "output"

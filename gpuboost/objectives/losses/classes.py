@@ -88,7 +88,8 @@ class BinaryLogLoss(_Classes):
         """Where one class is rare, a hessian of 1 would take hundreds of rows."""
         if self.custom:
             return {}
-        return {"max_delta_step": 1.0, "min_child_weight": min(20 * facts.mean_hessian(), 1.0)}
+        least = min(20 * facts.mean_hessian(), 1.0)
+        return {"max_delta_step": 1.0, "min_child_weight": least, "level_penalty": 0.8}
 
 
 class Exponential(BinaryLogLoss):
