@@ -45,7 +45,7 @@ def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaul
         rows, columns = (
             (0.65, 0.3) if n_rows < 2000 else (0.8, 0.34) if n_rows < 12_000 else (0.9, 0.5)
         )
-        chosen["colsample_bynode"] = min(max(columns, 2 / facts.n_features), 1.0)
+        chosen["colsample_bynode"] = min(max(columns, 3 / facts.n_features), 1.0)
         chosen["subsample"] = rows if parameters.sampling_method == "uniform" else 1.0
     return chosen | {"learning_rate": round(float(chosen.get("learning_rate", rate)), 3)}
 
