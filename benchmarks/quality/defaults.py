@@ -21,7 +21,7 @@ from gpuboost import GPUBoostClassifier, GPUBoostRegressor
 
 # The peers that a table's loss is set beside: XGBoost and LightGBM, and CatBoost by default.
 USUAL_PEERS = "xgboost", "lightgbm", "catboost"
-# The rules behind the defaults were tuned on splits of these tables' training rows.
+# The default rates, depths and shares were tuned on splits of these tables' training rows.
 TUNED_ON = {
     *("adult", "bank_marketing", "mammography", "letter", "yeast", "california_housing"),
     *("fremtpl2_freq", "fremtpl2_sev", "bemtpl97"),
