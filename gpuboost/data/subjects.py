@@ -1,9 +1,11 @@
 """Rows that belong together: those of a given group, copies, and near copies.
 
-Each row's *subject* is the number of the first row that it belongs with, among those of all peers.
+Each row's *subject* is the number of the first row that it belongs with, among the rows of all
+peers that have weight. The others have no say, and their subject is 0.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from ..arrays import to_host
 from ..backend import Array, Device
 from ..errors import DataError
 from ..kernels.formulas.random import HOLDOUT
+from ..kernels.layout import Cells
 from .cutting import shuffled_rows
 from .examples import Examples
 from .numbering import Numbering
@@ -28,21 +31,32 @@ FEWEST_SUBJECTS = 100  # fewer are more likely the cells of a table that new row
 _MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def first_rows(keys: np.ndarray, numbering: Numbering, device: Device) -> Array:
+def _weighed(rows: Examples, device: Device) -> tuple[Array, Numbering]:
+    if rows.weights is None:
+        return device.xp.arange(rows.cells.n_rows), rows.numbering
+    counted = device.xp.flatnonzero(rows.weights)
+    return counted, rows.numbering.subset(counted, device)
+
+
+def _first_rows(keys: np.ndarray, rows: Examples, device: Device) -> Array:
     """The subjects of rows that belong together when their keys are equal."""
     import pandas
 
-    places, distinct = pandas.factorize(keys)
+    counted, numbering = _weighed(rows, device)
+    places, distinct = pandas.factorize(keys[device.get(counted)])
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
     if numbering.numbers is not None:
         own = pandas.Series(device.get(numbering.numbers)[firsts], distinct)
         pooled = pandas.concat([each for each in device.peers.gather(own) if len(each)])
         firsts = pooled.groupby(level=0, sort=False).min()[distinct].to_numpy()
-    return device.put(firsts[places].astype(np.int64))
+    subjects = device.xp.zeros(len(keys), "int64")
+    subjects[counted] = device.put(firsts[places].astype(np.int64))
+    return subjects
 
 
-def read_groups(groups: Any, numbering: Numbering, n_rows: int, device: Device) -> Array:
-    subjects = first_rows(to_host(read_labels(groups, n_rows, device, "groups")), numbering, device)
+def read_groups(groups: Any, rows: Examples, device: Device) -> Array:
+    labels = read_labels(groups, rows.cells.n_rows, device, "groups")
+    subjects = _first_rows(to_host(labels), rows, device)
     if not device.peers.total(subjects.sum()):
         raise DataError(
             "{argument} holds only one group, so none can be held out.", argument="groups"
@@ -50,9 +64,10 @@ def read_groups(groups: Any, numbering: Numbering, n_rows: int, device: Device) 
     return subjects
 
 
-def _keys(columns: list[Array]) -> Array:
-    keys = columns[0].astype("int64")
-    for column in columns[1:]:
+def _keys(columns: Iterable[Array]) -> Array:
+    rest = iter(columns)
+    keys = next(rest).astype("int64")
+    for column in rest:
         keys = (keys ^ (keys >> 29)) * _MULTIPLIER + column
     return keys
 
@@ -117,33 +132,54 @@ def _steady_columns(
     return best[: 1 + np.searchsorted(bits[best].cumsum(), _eighths(2.0**64))]
 
 
+def _bins(cells: Cells, wanted: list[int], picked: Array, device: Device) -> Iterator[Array]:
+    """Some columns of some rows, which are the same however the table is stored."""
+    xp, sparsity = device.xp, cells.sparsity
+    if sparsity is None:
+        yield from (cells.values[picked, at] for at in wanted)
+        return
+    sizes = sparsity.row_end[picked] - sparsity.row_begin[picked]
+    ends = sizes.cumsum()
+    stored = xp.arange(int(sizes.sum()))
+    owners = xp.searchsorted(ends, stored, "right")
+    places = cells.values[stored + (sparsity.row_end[picked] - ends)[owners]]
+    order = xp.argsort(places)
+    starts = device.get(xp.searchsorted(places[order], sparsity.first_bin))
+    first_bin, zero_bin = device.get(sparsity.first_bin), device.get(sparsity.zero_bin)
+    for at in wanted:
+        column, own = xp.full(len(picked), int(zero_bin[at])), order[starts[at] : starts[at + 1]]
+        column[owners[own]] = places[own] - int(first_bin[at])
+        yield column
+
+
+def _columns(rows: Examples, wanted: list[int], picked: Array, device: Device) -> Iterator[Array]:
+    """The codes of columns with many levels are numbered after the bins, and come after them."""
+    n_binned = rows.cells.n_columns
+    yield from _bins(rows.cells, [at for at in wanted if at < n_binned], picked, device)
+    yield from (rows.codes[at - n_binned][0][picked] for at in wanted if at >= n_binned)
+
+
 def find_subjects(rows: Examples, are_classes: bool, device: Device) -> Array | None:
     """Untold, from the bins of a sample. None if the rows seem to have nothing in common."""
-    cells, numbering, xp = rows.cells, rows.numbering, device.xp
-    if cells.sparsity is None:
-        columns = [cells.values[:, at] for at in range(cells.n_columns)]
-    else:  # only whole rows are compared, by the bytes of a hash
-        places = cells.values.astype("int64")
-        totals = xp.concatenate([xp.zeros(1, "int64"), _keys([places] * 3).cumsum()])
-        keys = totals[cells.sparsity.row_end] - totals[cells.sparsity.row_begin]
-        columns = [(keys >> (8 * part)) & 255 for part in range(1, 8)]
-    columns += [codes for codes, _ in rows.codes]
+    xp, (counted, numbering) = device.xp, _weighed(rows, device)
+    n_columns = rows.cells.n_columns + len(rows.codes)
+    wanted = list(range(n_columns))[:: -max(n_columns // (4 * MOST_COLUMNS), 1)][::-1]
     size = min(numbering.total, SAMPLE_ROWS)
-    picked = numbering.local(
+    places = numbering.local(
         xp.sort(shuffled_rows(device, size, numbering.total, 0, HOLDOUT)), device
     )
-    step = max(len(columns) // (4 * MOST_COLUMNS), 1)
-    columns = columns[::-step][::-1]
+    picked = counted[places]
     own = (
-        device.get(picked if numbering.numbers is None else numbering.numbers[picked]),
-        np.array([device.get(column[picked]) for column in columns], np.int32),
+        device.get(places if numbering.numbers is None else numbering.numbers[places]),
+        np.array([device.get(each) for each in _columns(rows, wanted, picked, device)], np.int32),
         np.nan_to_num(np.atleast_2d(device.get(np.take(rows.targets, picked, axis=-1)))),
     )
     numbers, *parts = (
         np.concatenate(each, -1) for each in zip(*device.peers.gather(own), strict=True)
     )
     sample, targets = (np.take(part, np.argsort(numbers), axis=1) for part in parts)
-    steady = _steady_columns(sample, targets, are_classes, numbering.total)
+    steady = [wanted[at] for at in _steady_columns(sample, targets, are_classes, numbering.total)]
     if not steady:
         return None
-    return first_rows(device.get(_keys([columns[at] for at in steady])), numbering, device)
+    keys = _keys(_columns(rows, steady, xp.arange(rows.cells.n_rows), device))
+    return _first_rows(device.get(keys), rows, device)

@@ -129,7 +129,7 @@ def _subjects(
 ) -> Array | None:
     """Untold, they are looked for only by a fit that chooses its own rounds."""
     if given.groups is not None:
-        return read_groups(given.groups, rows.numbering, rows.cells.n_rows, device)
+        return read_groups(given.groups, rows, device)
     looks = (
         parameters.n_estimators is None and parameters.holdout == "auto" and rows.queries is None
     )

@@ -153,11 +153,12 @@ def _table(caption: str, rows: list[tuple[str, ...]]) -> str:
 
 def _summary(model: GPUBoostEstimator, seen: Outcomes, given: Given) -> list[str]:
     fitted = model._state.model
-    metrics = choose_metrics(list(seen.metrics), model._state.objective)
-    directions = {True: "higher is better", False: "lower is better"}
+    hints = {"coverage": "share of rows between the outer quantiles"}
+    ranked = [name for name in seen.metrics if name not in hints]
+    for name, metric in choose_metrics(ranked, model._state.objective).items():
+        hints[name] = "higher is better" if metric.higher_is_better else "lower is better"
     scores: list[tuple[str, ...]] = [
-        (name, number(value, 5), directions[metrics[name].higher_is_better])
-        for name, value in seen.metrics.items()
+        (name, number(value, 5), hints[name]) for name, value in seen.metrics.items()
     ]
     extras = [name for name, value in given._asdict().items() if value is not None and name != "y"]
     caption = f"Scores on all {len(seen.weights):,} rows" + "".join(f", with {e}" for e in extras)

@@ -64,7 +64,8 @@ def test_quantiles_are_scored_in_order():
     predicted = model.predict(X)
     assert (predicted != model.raw_scores(X)).any()
     losses = [metrics.mean_pinball_loss(y, predicted[:, k], alpha=a) for k, a in enumerate(alphas)]
-    check(evaluate(model, X, y), {"quantile": np.mean(losses)})
+    inside = (predicted.min(axis=1) <= y) & (y <= predicted.max(axis=1))
+    check(evaluate(model, X, y), {"quantile": np.mean(losses), "coverage": inside.mean()})
 
 
 def test_two_classes_and_rows_of_only_one():

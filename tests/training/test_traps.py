@@ -56,6 +56,22 @@ def test_a_subjects_rows_are_held_out_together(kind, device):
     assert len(part) < 2 * len(set(part))
 
 
+@pytest.mark.parametrize("is_told", [False, True])
+def test_subjects_depend_on_neither_storage_nor_weightless_rows(is_told):
+    rng = np.random.default_rng(0)
+    X, _, who = snapshots(rng, 8)
+    X, weights = np.where(abs(X) < 0.4, 0, X), rng.integers(4, size=len(who))
+    others = np.where(weights > 0, np.arange(len(who)), rng.integers(9, size=len(who)))
+
+    def parts(table, groups):
+        given = {"sample_weight": weights, "groups": groups if is_told else None}
+        return [p.tolist() for p in held_out_parts(GPUBoostRegressor(), table, 1.0 * who, **given)]
+
+    expected = parts(X, who)
+    assert sum(len(set(part)) for part in expected) == len(set(who[weights > 0]))
+    assert parts(scipy.sparse.csr_array(X[others]), who[others]) == expected
+
+
 def test_rows_that_repeat_by_chance_are_not_subjects():
     X = np.random.default_rng(0).integers(4, size=(4000, 4))
     y = X.sum(axis=1) % 2
