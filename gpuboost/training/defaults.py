@@ -20,29 +20,32 @@ _PLAIN: Defaults = {
     "min_child_weight": 1.0,
     "reg_lambda": 1.0,
     "max_delta_step": 0.0,
+    "level_penalty": 0.0,
     "subsample": 1.0,
     "colsample_bynode": 1.0,
 }
 
 
-def plan_folds(settings: Settings, n_rows: int) -> tuple[int, float]:
-    """How many parts to hold out in turn, and the share of the rows in each."""
+def plan_folds(settings: Settings, n_rows: int, n_units: int) -> tuple[int, float]:
+    """How many parts to hold out in turn, and the share of the rows in each. Units stay whole."""
     if settings.validation_fraction is not None:
         return 1, settings.validation_fraction
     share = min(max(HELD_OUT_ROWS / n_rows, 0.1), 0.2)
-    return min(max(round(HELD_OUT_ROWS / (share * n_rows)), 1), 5), share
+    return min(max(round(HELD_OUT_ROWS / (share * n_units)), 1), 5, n_units), share
 
 
 def _tuned(parameters: Parameters, objective: Objective, facts: Facts) -> Defaults:
     """Slower and more random, which pays only when the number of rounds is free to grow."""
     n_rows = facts.n_rows
     rate = min(max(0.03 * math.sqrt(math.sqrt(n_rows / 10_000)), 0.02), 0.2)
-    chosen = objective.tuned_defaults(facts, rate, parameters.multi_strategy)
+    chosen = {"level_penalty": 0.5} | objective.tuned_defaults(
+        facts, rate, parameters.multi_strategy
+    )
     if n_rows >= FEWEST_ROWS_TO_SAMPLE:
         rows, columns = (
             (0.65, 0.3) if n_rows < 2000 else (0.8, 0.34) if n_rows < 12_000 else (0.9, 0.5)
         )
-        chosen["colsample_bynode"] = min(max(columns, 2 / facts.n_features), 1.0)
+        chosen["colsample_bynode"] = min(max(columns, 3 / facts.n_features), 1.0)
         chosen["subsample"] = rows if parameters.sampling_method == "uniform" else 1.0
     return chosen | {"learning_rate": round(float(chosen.get("learning_rate", rate)), 3)}
 

@@ -160,6 +160,11 @@ class Parameters(_Advising):
         None, _or_none(_PENALTY), "The L2 penalty on leaf values."
     )
     gamma: float = _parameter(0.0, _PENALTY, "The gain that a split must exceed.")
+    level_penalty: float | None = _parameter(
+        None,
+        _or_none(_PENALTY),
+        "Taken from a set split's gain for each level past two, in units of the gain of noise.",
+    )
     max_delta_step: float | None = _parameter(
         None, _or_none(_PENALTY), "The largest leaf value before shrinking. 0: no limit."
     )
@@ -213,6 +218,11 @@ class Parameters(_Advising):
         None,
         _or_none(_OPEN_FRACTION),
         "The share of rows held out to choose the number of rounds.",
+    )
+    holdout: str = _parameter(
+        "auto",
+        _one_of("auto", "random", "last"),
+        "Which rows choose the rounds: random ones with copies kept together, any, or the last.",
     )
     oob_score: bool = _parameter(
         False, _FLAG, "Record each round's improvement on the rows that its sample left out."

@@ -29,6 +29,7 @@ class Settings:
     reg_alpha: float
     reg_lambda: float
     gamma: float
+    level_penalty: float
     max_delta_step: float
     subsample: float
     sampling_method: str | Callable[[int, int], object]
@@ -38,6 +39,7 @@ class Settings:
     eval_metric: Metrics | None
     early_stopping_rounds: int | None
     validation_fraction: float | None
+    holdout: str
     oob_score: bool
     callbacks: Sequence[Callable[..., object]] | None
     verbose: int
