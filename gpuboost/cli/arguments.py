@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..reading.options import FileForm
+
 
 @dataclass(frozen=True, kw_only=True)
-class FileArguments:
+class FileArguments(FileForm):
     data: str
     target: Sequence[str] = ()
     weight: str | None = None
@@ -15,16 +17,6 @@ class FileArguments:
     group: str | None = None
     holdout_groups: str | None = None
     per_unit: bool | None = None  # None if the command lacks it
-    decimal: str | None = None
-    thousands: str | None = None
-    date_format: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    not_missing: Sequence[str] = ()
-    separator: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    first_index: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

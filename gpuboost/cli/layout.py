@@ -15,7 +15,7 @@ from ..model.schema import Schema
 from ..model.shapes import BOOLEAN, COUNT, STRING, Keyed, OrNull, check_shape
 from ..model.validation import require
 from ..reading.opening import open_source
-from ..reading.options import MISSING_WORDS, Options
+from ..reading.options import MISSING_WORDS, FileForm, Options
 from ..reading.sources import Source
 from ..reading.texts import find_names
 from .arguments import FileArguments
@@ -44,11 +44,7 @@ _FILE_SHAPE = {
 
 
 def stated_options(given: FileArguments) -> Options:
-    own = {
-        each.name: getattr(given, each.name)
-        for each in fields(Options)
-        if hasattr(given, each.name)
-    }
+    own = {each.name: getattr(given, each.name) for each in fields(FileForm)}
     return Options(**own, caller="command")
 
 

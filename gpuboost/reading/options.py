@@ -10,7 +10,7 @@ MISSING_WORDS = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"
 
 
 @dataclass(frozen=True)
-class Options:
+class FileForm:
     """None leaves a choice to the file's own contents."""
 
     decimal: str | None = None
@@ -23,6 +23,10 @@ class Options:
     header: bool | None = None
     sheet: str | None = None
     first_index: int | None = None
+
+
+@dataclass(frozen=True)
+class Options(FileForm):
     # Those that training's file was read with, and the names that a file with no header may have.
     training: "Options | None" = None
     orders: Sequence[Sequence[str]] = ()

@@ -212,3 +212,7 @@ def test_a_set_split_pays_for_each_of_its_levels(device):
 
     assert gain(0) - gain(2) == pytest.approx(2 * 18 * y.var(), rel=1e-3)
     assert gain(100) == 0
+    deep = {"n_estimators": 2, "max_depth": 4, "categorical_features": [0], "level_penalty": 0.5}
+    X = np.column_stack([level, rng.normal(size=2000)])
+    fits = [GPUBoostRegressor(**deep, device=each).fit(X, y) for each in (device, "cpu")]
+    assert fits[0].fingerprint() == fits[1].fingerprint()
